@@ -1,0 +1,3 @@
+from nimkit_cli import main
+
+main()

@@ -1,0 +1,28 @@
+"""The table of commands. Each loads its package only when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from nimkit_cli.terminal import fail
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+
+
+@app.callback()
+def nimkit() -> None:
+    """JSON you can trust from self-hosted NVIDIA NIM."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="nimkit")
+    except Exception as error:
+        from nimkit.errors import NimkitError, UsageError
+
+        if not isinstance(error, NimkitError | OSError):
+            raise
+        fail(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)

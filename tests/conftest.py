@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as a failure")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--fail-on-skip"):
+        report.outcome, report.longrepr = "failed", f"not allowed to skip: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_server(monkeypatch):
+    """A developer's own server and key must never reach a test."""
+    for name in ("NIM_BASE_URL", "NIM_MODEL", "NIM_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def engine_url():
+    return os.environ.get("NIMKIT_TEST_URL") or pytest.skip("set NIMKIT_TEST_URL to a real inference server")
