@@ -1,0 +1,125 @@
+# Compose loads this file as it is. The chart replaces the two job matchers with its release's own.
+# Each `or` joins the names of one metric in NIM 1.x, in 2.x with vLLM and in 2.x with SGLang,
+# so that no alert goes blind in an upgrade.
+groups:
+  - name: nim
+    rules:
+      - alert: NimDown
+        expr: absent(up{job='nim'} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No NIM replica answers.
+          description: A cold start can take an hour. Otherwise run `nimkit doctor`, or read the container's log.
+
+      - alert: NimReplicaDown
+        expr: up{job='nim'} == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has been down for longer than a cold start takes."
+          description: Run `nimkit doctor`, or read the container's log.
+
+      - alert: NimMetricsUnknown
+        expr: |
+          up{job='nim'} == 1 unless on (instance) (
+            num_requests_running{job='nim'}
+            or vllm:num_requests_running{job='nim'}
+            or sglang:num_running_reqs{job='nim'}
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} exports no metric that these rules know."
+          description: The other alerts and the autoscaler are blind. Compare its /v1/metrics with the names in the rules.
+
+      - alert: NimStalled
+        expr: |
+          sum by (instance, pod) (
+            num_requests_running{job='nim'}
+            or vllm:num_requests_running{job='nim'}
+            or sglang:num_running_reqs{job='nim'}
+          ) > 0
+          and sum by (instance, pod) (
+            rate(generation_tokens_total{job='nim'}[3m])
+            or rate(vllm:generation_tokens_total{job='nim'}[3m])
+            or rate(sglang:generation_tokens_total{job='nim'}[3m])
+          ) == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has requests running and writes no tokens."
+          description: The engine hangs, which its health routes may not show. Save its log and restart it.
+
+      - alert: NimQueueLong
+        expr: |
+          sum by (instance, pod) (
+            num_requests_waiting{job='nim'}
+            or vllm:num_requests_waiting{job='nim'}
+            or sglang:num_queue_reqs{job='nim'}
+          ) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} requests are waiting on {{ $labels.instance }}."
+          description: Add a replica, or lower the callers' concurrency.
+
+      - alert: NimKVCacheFull
+        expr: |
+          max by (instance, pod) (
+            gpu_cache_usage_perc{job='nim'}
+            or vllm:kv_cache_usage_perc{job='nim'}
+            or sglang:token_usage{job='nim'}
+          ) > 0.95
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The KV cache of {{ $labels.instance }} is {{ $value | humanizePercentage }} full."
+          description: Requests will wait or be restarted. Add a replica or GPUs, or send shorter prompts.
+
+      - alert: NimFirstTokenSlow
+        expr: |
+          histogram_quantile(0.95, sum by (le, instance, pod) (
+            rate(time_to_first_token_seconds_bucket{job='nim'}[5m])
+            or rate(vllm:time_to_first_token_seconds_bucket{job='nim'}[5m])
+            or rate(sglang:time_to_first_token_seconds_bucket{job='nim'}[5m])
+          )) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One request in 20 waits over 5 s for its first token on {{ $labels.instance }}."
+          description: With a queue, add a replica; without one, look for very long prompts.
+
+  - name: gateway
+    rules:
+      # Only a gateway that has run can be down: in Compose it is optional, and its target is always listed.
+      - alert: NimGatewayDown
+        expr: max(max_over_time(up{job='gateway'}[1d])) == 1 unless max(up{job='gateway'}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No gateway replica answers.
+          description: Read the gateway's log. It does not start without keys.
+
+      # The second half sees a replica whose counter had risen before its first scrape.
+      - alert: NimStoppedEnforcing
+        expr: |
+          sum(
+            increase(nimkit_gateway_downgrades_total{job='gateway', reason='unenforced'}[30m]) > 0
+            or nimkit_gateway_downgrades_total{job='gateway', reason='unenforced'} > 0
+              unless nimkit_gateway_downgrades_total{job='gateway', reason='unenforced'} offset 30m
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: The server stopped enforcing schemas.
+          description: Answers are still validated, but more will need repair or fail. Run `nimkit probe` against NIM.
+
+      - alert: NimGatewayFailing
+        expr: |
+          sum(rate(nimkit_gateway_requests_total{job='gateway', outcome!~'valid|passed'}[5m]))
+          / sum(rate(nimkit_gateway_requests_total{job='gateway'}[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the gateway's requests end in an error."
+          description: The dashboard's panel "Requests by outcome" names the kind.

@@ -1,0 +1,59 @@
+"""The dashboard and the rules, and a real Prometheus to try them on."""
+
+import json
+import re
+import subprocess
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import httpx
+import yaml
+
+from tests.support import ROOT, program
+
+CHART = ROOT / "helm" / "nimkit"
+ALERTS = CHART / "files" / "alerts.yaml"
+DASHBOARD = CHART / "files" / "dashboard.json"
+
+
+def panel_queries(job):
+    """The dashboard's queries about one job, as Grafana would send them."""
+    panels = json.loads(DASHBOARD.read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel.get("targets", [])]
+    return [query.replace("$__rate_interval", "1m") for query in queries if f"job='{job}'" in query]
+
+
+@contextmanager
+def prometheus(folder, **urls):
+    """Run Prometheus with Compose's configuration, scraping each job at its URL. Yields a query function."""
+    config = yaml.safe_load((ROOT / "deploy" / "monitoring" / "prometheus.yaml").read_text())
+    config |= {"global": {"scrape_interval": "250ms"}, "rule_files": [str(ALERTS)]}
+    for job in config["scrape_configs"]:
+        url = urls.get(job["job_name"])
+        job["static_configs"] = [{"targets": [urlsplit(url).netloc]}] if url else []
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+    flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
+    with subprocess.Popen(
+        [program("prometheus"), *flags], cwd=folder, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            with httpx.Client(base_url=_address_once_ready(server.stderr)) as http:
+                yield lambda query: _numbers(http.get("/api/v1/query", params={"query": query}))
+        finally:
+            server.kill()
+
+
+def _address_once_ready(log):
+    seen = ""
+    for line in log:
+        seen += line
+        if "Server is ready" in seen and (listening := re.search(r'"Listening on" .*address=(\S+)', seen)):
+            return f"http://{listening[1]}"
+    raise AssertionError(f"Prometheus did not start:\n{seen}")
+
+
+def _numbers(response):
+    """The values of a query's result. NaN, which draws nothing, does not count."""
+    assert response.is_success, response.text
+    values = [series["value"][1] for series in response.json()["data"]["result"]]
+    return [float(value) for value in values if value != "NaN"]

@@ -1,0 +1,142 @@
+"""Each alert fires on its fault and stays quiet beside it, as judged by promtool."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from tests.monitoring.support import ALERTS
+from tests.support import program
+
+pytestmark = pytest.mark.external
+
+ENGINES = {
+    "1.x": {
+        "running": "num_requests_running",
+        "waiting": "num_requests_waiting",
+        "cache": "gpu_cache_usage_perc",
+        "tokens": "generation_tokens_total",
+        "first_token": "time_to_first_token_seconds_bucket",
+    },
+    "2.x vLLM": {
+        "running": "vllm:num_requests_running",
+        "waiting": "vllm:num_requests_waiting",
+        "cache": "vllm:kv_cache_usage_perc",
+        "tokens": "vllm:generation_tokens_total",
+        "first_token": "vllm:time_to_first_token_seconds_bucket",
+    },
+    "2.x SGLang": {
+        "running": "sglang:num_running_reqs",
+        "waiting": "sglang:num_queue_reqs",
+        "cache": "sglang:token_usage",
+        "tokens": "sglang:generation_tokens_total",
+        "first_token": "sglang:time_to_first_token_seconds_bucket",
+    },
+}
+
+# A series is a name, further labels, and one value a minute in promtool's notation. Alerts are read at
+# minute 70. A case changes these healthy series, or removes one with None.
+HEALTHY_NIM = {
+    ("up", ""): "1x70",
+    ("running", ""): "8x70",
+    ("waiting", ""): "0x70",
+    ("cache", ""): "0.5x70",
+    ("tokens", ""): "0+900x70",
+    ("first_token", "le='1'"): "0+98x70",
+    ("first_token", "le='10'"): "0+100x70",
+    ("first_token", "le='+Inf'"): "0+100x70",
+}
+SPARE = {("up", "pod='spare'"): "1x70"}
+NIM_CASES = {
+    "healthy": ({}, []),
+    "the only replica fails": ({("up", ""): "1x60 0x9"}, ["NimDown"]),
+    "no replica is left": (dict.fromkeys(HEALTHY_NIM), ["NimDown"]),
+    "a quick restart": ({("up", ""): "1x67 0x2"}, []),
+    "one of two replicas starts cold": ({("up", ""): "1x20 0x49", **SPARE}, []),
+    "one of two replicas never starts": ({("up", ""): "0x70", **SPARE}, ["NimReplicaDown"]),
+    "metrics are renamed": ({("running", ""): None}, ["NimMetricsUnknown"]),
+    "running with no tokens": ({("tokens", ""): "0+900x60 54000x9"}, ["NimStalled"]),
+    "idle": ({("tokens", ""): "900x70", ("running", ""): "0x70"}, []),
+    "a restart resets the token count": ({("tokens", ""): "0+900x66 0+900x3"}, []),
+    "a lasting queue": ({("waiting", ""): "0x55 20x14"}, ["NimQueueLong"]),
+    "a burst": ({("waiting", ""): "0x65 20x4"}, []),
+    "a full cache": ({("cache", ""): "0.99x70"}, ["NimKVCacheFull"]),
+    "a well-used cache": ({("cache", ""): "0.9x70"}, []),
+    "slow first tokens": ({("first_token", "le='1'"): "0+50x70"}, ["NimFirstTokenSlow"]),
+}
+
+VALID = ("nimkit_gateway_requests_total", "outcome='valid'")
+PASSED = ("nimkit_gateway_requests_total", "outcome='passed'")
+FAILED = ("nimkit_gateway_requests_total", "outcome='shape'")
+UNENFORCED = ("nimkit_gateway_downgrades_total", "reason='unenforced'")
+REFUSED = ("nimkit_gateway_downgrades_total", "reason='schema_refused'")
+HEALTHY_GATEWAY = {
+    ("up", ""): "1x70",
+    VALID: "0+50x70",
+    PASSED: "0+50x70",
+    FAILED: "0+1x70",
+    UNENFORCED: "0x70",
+}
+GATEWAY_CASES = {
+    "healthy": ({}, []),
+    "it fails": ({("up", ""): "1x60 0x9"}, ["NimGatewayDown"]),
+    "its last replica is gone": ({("up", ""): "1x60 stale"}, ["NimGatewayDown"]),
+    "one of two replicas fails": ({("up", ""): "1x60 0x9", **SPARE}, []),
+    "it is not in use": ({**dict.fromkeys(HEALTHY_GATEWAY), ("up", ""): "0x70"}, []),
+    "enforcement stops": ({UNENFORCED: "0x65 1x4"}, ["NimStoppedEnforcing"]),
+    "enforcement stops before the first scrape": ({UNENFORCED: "_x65 1x5"}, ["NimStoppedEnforcing"]),
+    "enforcement stopped long ago": ({UNENFORCED: "0x10 1x59"}, []),
+    "one schema is refused": ({REFUSED: "0x65 1x4"}, []),
+    "many requests fail": ({FAILED: "0+20x70"}, ["NimGatewayFailing"]),
+    "no requests": ({VALID: "0x70", PASSED: "0x70", FAILED: "0x70"}, []),
+}
+
+
+def inputs(job, series, names):
+    return [
+        {"series": f"{names.get(name, name)}{{job='{job}', instance='a', {labels}}}", "values": values}
+        for (name, labels), values in series.items()
+        if values
+    ]
+
+
+def case(name, series, firing):
+    """A promtool test in which these alerts fire, and no other."""
+    samples = [{"labels": f'{{alertname="{alert}"}}', "value": 1} for alert in firing]
+    query = "group by (alertname) (ALERTS{alertstate='firing'})"
+    check = {"expr": query, "eval_time": "70m", "exp_samples": samples}
+    return {"name": name, "interval": "1m", "input_series": series, "promql_expr_test": [check]}
+
+
+def assert_promtool_passes(tests, folder):
+    path = folder / "tests.yaml"
+    path.write_text(yaml.safe_dump({"rule_files": [str(ALERTS)], "tests": tests}))
+    done = subprocess.run([program("promtool"), "test", "rules", path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_nim_alerts_fire_on_their_fault_alone(engine, tmp_path):
+    tests = [
+        case(name, inputs("nim", HEALTHY_NIM | changes, ENGINES[engine]), firing)
+        for name, (changes, firing) in NIM_CASES.items()
+    ]
+    assert_promtool_passes(tests, tmp_path)
+
+
+def test_gateway_alerts_fire_on_their_fault_alone(tmp_path):
+    nim = inputs("nim", HEALTHY_NIM, ENGINES["1.x"])
+    tests = [
+        case(name, nim + inputs("gateway", HEALTHY_GATEWAY | changes, {}), firing)
+        for name, (changes, firing) in GATEWAY_CASES.items()
+    ]
+    assert_promtool_passes(tests, tmp_path)
+
+
+def test_every_alert_has_a_case_in_which_it_fires():
+    alerts = {
+        rule["alert"] for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]
+    }
+    assert alerts == {
+        alert for _, firing in [*NIM_CASES.values(), *GATEWAY_CASES.values()] for alert in firing
+    }
