@@ -1,0 +1,29 @@
+"""From a model's text to a value.
+
+strict    JSON with one meaning, and the limits of size and nesting
+fixes     the edits that have exactly one reading
+thought   the tags that reasoning models think between
+scan      where the thought and the attempts at JSON lie in a reply
+choice    which attempt is the answer
+reading   `parse`: the stop reason, then the steps above
+runaway   whether a cut reply was going anywhere
+growing   one value, read as it arrives
+partial   the partial values of a streamed reply
+"""
+
+from nimkit.reply.partial import PartialReader
+from nimkit.reply.reading import Parsed, parse
+from nimkit.reply.runaway import is_runaway
+from nimkit.reply.scan import without_thought
+from nimkit.reply.strict import MAX_DEPTH, MAX_REPLY_SIZE, decode
+
+__all__ = [
+    "MAX_DEPTH",
+    "MAX_REPLY_SIZE",
+    "Parsed",
+    "PartialReader",
+    "decode",
+    "is_runaway",
+    "parse",
+    "without_thought",
+]

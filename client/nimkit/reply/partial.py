@@ -1,0 +1,164 @@
+"""The partial values of a streamed reply."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from nimkit.errors import OutputError
+from nimkit.reply.candidate import Candidate
+from nimkit.reply.choice import MAX_CANDIDATES, choose
+from nimkit.reply.growing import GrowingValue
+from nimkit.reply.scan import Scan
+from nimkit.reply.span import CONTEXT, Span
+from nimkit.reply.strict import MAX_REPLY_SIZE, same
+from nimkit.reply.thought import CLOSING_TAG
+
+if TYPE_CHECKING:
+    from nimkit.schema import Contract
+
+# Every delta is read until a value is this long, and then deltas are merged until they make up a fraction
+# of it. A snapshot costs more as the value grows, so only this keeps the total linear.
+_LIVE_SIZE = 1024
+_FRACTION = 32
+_LONGEST_WAIT_IN_PROSE = 256
+_MOST_VALUES_FOLLOWED = 8  # a reply with more is left to `flush`
+
+_CLOSING_TAG = re.compile(CLOSING_TAG)
+
+
+class PartialReader:
+    """Turns the deltas of one reply into snapshots of its value, without I/O.
+
+    `partial` never changes once it is handed out, and each one extends the one before until `restarts` rises.
+    """
+
+    def __init__(self, contract: Contract[Any]) -> None:
+        self.partial: Any = None
+        self.restarts = 0
+        self._contract = contract
+        self._deltas: list[str] = []
+        self._size = 0
+        self._due = 1  # the size at which reading goes on
+        self._read: list[str] = []
+        self._prose = ""  # the end of the text outside values, where a tag or a value may be starting
+        self._growing: GrowingValue | None = None
+        self._value_start = 0
+        self._values_followed = 0
+        self._whole: str | None = None  # the text of the value that `partial` holds in full
+        self._settled = False  # that value conforms, so only a closing tag can void it
+
+    def feed(self, delta: str) -> bool:
+        """Take the next piece of text, and say whether there is a new partial to hand out."""
+        self._deltas.append(delta)
+        self._size += len(delta)
+        return self._size >= self._due and self._advance()
+
+    def flush(self) -> bool:
+        """Take the end of the text, and say whether there is a last partial to hand out."""
+        if self._size > MAX_REPLY_SIZE:
+            return False
+        shown, restarts = self.partial, self.restarts
+        self._advance()
+        # Reading on the way had to guess. The whole text has the last word, whatever its chunks were.
+        span = self._final_span(Scan("".join(self._read)))
+        if span and span.text == self._whole:
+            return self.partial is not shown
+        growing = GrowingValue()
+        growing.feed(span.text if span else "")
+        final = growing.snapshot()
+        self.partial, self.restarts = shown, restarts
+        if same(shown, final):
+            return False
+        if shown is not None and not _extends(final, shown):
+            self.restarts += 1
+        self.partial = final
+        return final is not None
+
+    def _advance(self) -> bool:
+        text = "".join(self._deltas)
+        self._deltas.clear()
+        if self._size > MAX_REPLY_SIZE:
+            return False
+        self._read.append(text)
+        shown = self.partial
+        while text and self._values_followed <= _MOST_VALUES_FOLLOWED:
+            text = self._grow(self._growing, text) if self._growing else self._seek(text)
+        grown = self._size - self._value_start
+        wait = grown // _FRACTION if grown > _LIVE_SIZE else 1
+        self._due = self._size + (wait if self._growing else min(wait, _LONGEST_WAIT_IN_PROSE))
+        return self.partial is not shown and self.partial is not None
+
+    def _grow(self, growing: GrowingValue, text: str) -> str:
+        """Read the value on, and return the text that follows it."""
+        if growing.feed(text) and (snapshot := growing.snapshot()):
+            self.partial = snapshot
+        if growing.done:
+            self._growing = None
+            if self._contract.is_echo(self.partial):
+                self._void()
+            elif self.partial:
+                self._whole = "".join(self._read)[self._value_start : self._size - len(growing.rest)]
+            return growing.rest
+        if tag := _CLOSING_TAG.search(growing.rest):
+            self._growing = None
+            return growing.rest[tag.start() :]
+        return ""
+
+    def _seek(self, text: str) -> str:
+        """Look for the start of a value, and return the text from there on."""
+        scan = Scan(text := self._prose + text)
+        if scan.began_in_thought:
+            self._void()
+        span = next(filter(self._is_worth_showing, scan.spans), None)
+        if span and self._whole and not self._settled:
+            self._settled = Candidate.judge(Span(self._whole, 0, "", ""), self._contract).error is None
+        if span and not self._settled:
+            self._void()
+            self._growing, self._prose = GrowingValue(), ""
+            self._value_start = self._size - len(text) + span.start
+            self._values_followed += 1
+            return text[span.start :]
+        if scan.open_tag:
+            self._prose = scan.open_tag + text[-CONTEXT:]
+        else:
+            passed = max([scan.thought_end, *(span.end for span in scan.spans if not span.cut)])
+            self._prose = text[passed:] if len(text) - passed <= CONTEXT else "…" + text[-CONTEXT:]
+        return ""
+
+    def _is_worth_showing(self, span: Span) -> bool:
+        if not span.is_container:
+            return span.text[0] == '"' and self._contract.schema.get("type") == "string"
+        # Until then `[1` may be a citation, and `{name` a placeholder.
+        evident = '"' in span.text or "," in span.text or len(span.text) > CONTEXT // 2
+        return evident and not span.is_aside
+
+    def _void(self) -> None:
+        self.restarts += self.partial is not None
+        self.partial, self._whole, self._settled = None, None, False
+
+    def _final_span(self, scan: Scan) -> Span | None:
+        """The span that `parse` takes for the answer or, if it fails, the first real try at one."""
+        if len(scan.spans) == 1 and scan.spans[0].text == self._whole and not scan.spans[0].is_aside:
+            return scan.spans[0]
+        try:
+            return choose(scan, self._contract, lenient=True).span
+        except OutputError:
+            tries = (span for span in scan.spans[:MAX_CANDIDATES] if self._is_worth_showing(span))
+            return next((span for span in tries if not Candidate.judge(span, self._contract).is_echo), None)
+
+
+def _extends(later: Any, earlier: Any) -> bool:
+    """Whether `later` holds all that `earlier` does. Only the last item at each level may have grown."""
+    while type(later) is type(earlier) and isinstance(earlier, dict | list) and earlier:
+        if isinstance(earlier, dict):
+            if not earlier.keys() <= later.keys():
+                return False
+            later, earlier = [later[key] for key in earlier], list(earlier.values())
+        last = len(earlier) - 1
+        if len(later) <= last or not same(later[:last], earlier[:last]):
+            return False
+        later, earlier = later[last], earlier[last]
+    if isinstance(earlier, str):
+        return isinstance(later, str) and later.startswith(earlier)
+    return type(later) is type(earlier) if isinstance(earlier, dict | list) else same(later, earlier)

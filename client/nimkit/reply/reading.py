@@ -1,0 +1,106 @@
+"""`parse`: a reply's text to a value that satisfies the contract, or an error that names the cause."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar, overload
+
+from nimkit.errors import OutputError
+from nimkit.reply.candidate import echo_error
+from nimkit.reply.choice import choose, lenient_hint
+from nimkit.reply.scan import Scan
+from nimkit.reply.strict import UNSURE, check_size, decode_quickly
+from nimkit.schema import Contract, contract_for
+
+T = TypeVar("T")
+
+_CUT_SHORT = {
+    "length": "the reply was cut at the token limit",
+    "abort": "the server aborted the reply",
+    "repetition": "the server stopped the reply because it kept repeating itself",
+}
+_FENCE = re.compile(r"```(?:\w*\r?\n)?(.*?)(?:```)?", re.DOTALL)
+_LONGEST_CHOICE = 1024
+
+
+@dataclass(frozen=True)
+class Parsed(Generic[T]):
+    """A value that satisfies the contract, and how it was read."""
+
+    value: T
+    how: Literal["direct", "fenced", "scanned"]
+    fixes: tuple[str, ...]
+    json: str = field(default="", repr=False, compare=False)
+    """The value's own valid JSON text."""
+
+
+@overload
+def parse(
+    text: str | None, schema: type[T] | Contract[T], finish_reason: str | None = "stop", lenient: bool = False
+) -> Parsed[T]: ...
+@overload
+def parse(
+    text: str | None, schema: object, finish_reason: str | None = "stop", lenient: bool = False
+) -> Parsed[Any]: ...
+def parse(
+    text: str | None, schema: Any, finish_reason: str | None = "stop", lenient: bool = False
+) -> Parsed[Any]:
+    """Read a model's reply against a Python type or a JSON Schema, or raise `OutputError`.
+
+    The text is never edited unless `lenient` is set, and then only by fixes that have exactly one reading.
+    """
+    contract = contract_for(schema)
+    if finish_reason == "content_filter":
+        raise OutputError("refused", "the server's content filter stopped the reply")
+    if finish_reason in _CUT_SHORT:
+        raise OutputError("truncated", _CUT_SHORT[finish_reason])
+    text = text or ""
+    check_size(text)
+    data = decode_quickly(text)
+    if data is UNSURE:
+        return _search(text, contract, lenient)
+    if contract.is_echo(data):
+        raise echo_error()
+    text = text.strip()
+    return Parsed(contract.validate(data, text), "direct", (), text)
+
+
+def _search(text: str, contract: Contract[T], lenient: bool) -> Parsed[T]:
+    scan = Scan(text)
+    answer = scan.answer.removeprefix("\ufeff").lstrip()
+    if not scan.open_tag and (choice := _bare_choice(answer, contract, lenient)):
+        return choice
+    found = choose(scan, contract, lenient)
+    if found.span.text == answer:
+        return Parsed(found.value, "direct", found.fixes, found.json)
+    return Parsed(found.value, "fenced" if found.span.is_fenced else "scanned", found.fixes, found.json)
+
+
+def _bare_choice(answer: str, contract: Contract[T], lenient: bool) -> Parsed[T] | None:
+    """Read `bug` as `"bug"`, where that is the whole answer and one of the schema's choices."""
+    if len(answer) > _LONGEST_CHOICE or contract.schema.get("type") in ("object", "array"):
+        return None
+    fence = _FENCE.fullmatch(answer)
+    word = fence[1].strip() if fence else answer
+    if not word or word not in _choices(contract.schema) or decode_quickly(word) is not UNSURE:
+        return None
+    quoted, fixes = json.dumps(word, ensure_ascii=False), ("unquoted_choice",)
+    value = contract.validate(word, quoted)
+    if not lenient:
+        raise OutputError("syntax", f"{word} must be in double quotes ({lenient_hint(fixes)})")
+    return Parsed(value, "fenced" if fence else "direct", fixes, quoted)
+
+
+def _choices(schema: dict[str, Any]) -> Iterator[Any]:
+    """Every `enum` and `const` value in a schema. The contract says whether one may stand at the root."""
+    nodes: list[Any] = [schema]
+    for node in nodes:
+        if isinstance(node, dict):
+            yield node.get("const")
+            yield from node["enum"] if isinstance(node.get("enum"), list) else ()
+            nodes.extend(node.values())
+        elif isinstance(node, list):
+            nodes.extend(node)

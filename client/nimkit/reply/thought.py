@@ -1,0 +1,22 @@
+"""The tags that reasoning models think between, when the server leaves the thought in the content."""
+
+import re
+
+_NAMES = ("think", "thinking", "thought", "reasoning", "reflection", "scratchpad", "seed:think")
+_CLOSING = {f"<{name}>": f"</{name}>" for name in _NAMES} | {
+    "[think]": "[/think]",
+    "◁think▷": "◁/think▷",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|start_thinking|>": "<|end_thinking|>",
+    "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
+}
+
+OPENING_TAG = f"(?ai:{'|'.join(map(re.escape, _CLOSING))})"
+CLOSING_TAG = f"(?ai:{'|'.join(map(re.escape, _CLOSING.values()))})"
+
+
+def end_of_thought(opening: re.Match[str]) -> int | None:
+    """Where the thought that this tag opens is over, or None if the text ends first."""
+    closing = re.compile(re.escape(_CLOSING[opening[0].lower()]), re.IGNORECASE)
+    found = closing.search(opening.string, opening.end())
+    return found.end() if found else None
