@@ -2,7 +2,8 @@
 
 NimkitError
 ├── UsageError               the call cannot work as written
-│   └── SchemaError          ... because of its contract
+│   ├── SchemaError          ... because of its contract
+│   └── PromptError          ... because of its prompt
 ├── ServerError              no usable reply came
 │   ├── ServerUnreachable    no connection, or it broke
 │   ├── ServerBusy           overloaded or still loading
@@ -50,6 +51,10 @@ class SchemaError(UsageError):
     def __init__(self, message: str, path: str = "#") -> None:
         super().__init__(f"{message} (at {path})" if path != "#" else message)
         self.path = path
+
+
+class PromptError(UsageError):
+    """The prompt is neither text nor messages that can be sent."""
 
 
 class ServerError(NimkitError):
@@ -118,3 +123,15 @@ class OutputError(NimkitError):
         self.kind = kind
         self.problems = tuple(Problem("$", p) if isinstance(p, str) else p for p in problems)
         super().__init__(f"{kind}: {'; '.join(map(str, self.problems))}")
+
+
+class GuardrailViolation(NimkitError):
+    """A guardrail blocked the call. `task` is the name of the contract, and `role` the caller's."""
+
+    def __init__(self, stage: Literal["input", "output"], name: str, reason: str, task: str, role: str | None) -> None:
+        super().__init__(f"the {stage} guardrail {name} blocked {task}: {reason}")
+        self.stage = stage
+        self.name = name
+        self.reason = reason
+        self.task = task
+        self.role = role

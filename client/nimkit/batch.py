@@ -1,0 +1,131 @@
+"""Many prompts at bounded concurrency: what to start, what to hand out, and when to give up."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterable, Callable, Iterable
+from typing import Generic, TypeAlias, TypeVar
+
+from nimkit.detect.health import trouble
+from nimkit.detect.server import Server
+from nimkit.errors import (
+    AccessDenied,
+    ModelNotFound,
+    NimkitError,
+    PromptError,
+    RequestRejected,
+    ServerBusy,
+    ServerError,
+    UsageError,
+)
+from nimkit.messages import Prompt
+from nimkit.options import whole_number
+from nimkit.result import Result
+from nimkit.steps import Flow
+from nimkit.wire.throttle import Throttle
+
+T = TypeVar("T")
+
+Outcome: TypeAlias = Result[T] | NimkitError
+Finished: TypeAlias = tuple[int, Outcome[T] | None, BaseException | None]
+
+MOST_HELD = 4096
+"""Outcomes that may wait behind one slow call before no further call is started."""
+
+_OUTAGE = 16  # calls in a row that found the server down or busy, each through all its retries
+
+
+class Batch(Generic[T]):
+    """While it `has_room`, a driver reads a prompt and runs the flow from `start`; it yields what is `ready`."""
+
+    def __init__(
+        self,
+        server: Server,
+        call: Callable[[Prompt, Throttle], Flow[Result[T]]],
+        concurrency: int,
+        ordered: bool,
+    ) -> None:
+        self._concurrency = whole_number("concurrency", concurrency, least=1)
+        self._server = server
+        self._call = call
+        self._ordered = ordered
+        self._throttle = Throttle(concurrency)
+        self._held: dict[int, Outcome[T]] = {}
+        self._started = self._handed = self._failures_in_a_row = 0
+        self._reading = True
+        self._fatal: BaseException | None = None
+        self._unreadable: Exception | None = None
+        self.running = 0
+
+    def has_room(self) -> bool:
+        # Far ahead only of a slow call, never of a slow reader.
+        ahead = self._concurrency + (MOST_HELD if self._next() is None else self._concurrency)
+        return self._reading and self.running < self._concurrency and self._started - self._handed < ahead
+
+    def start(self, prompt: Prompt) -> tuple[int, Flow[Outcome[T]]]:
+        self._started += 1
+        self.running += 1
+        return self._started - 1, self._outcome(prompt)
+
+    def stop_reading(self, error: Exception) -> None:
+        """The prompts ended or broke off. The calls under way are still finished and handed out."""
+        self._reading = False
+        if not isinstance(error, StopIteration | StopAsyncIteration):
+            self._unreadable = error
+
+    def finish(self, index: int, outcome: Outcome[T] | None, crash: BaseException | None) -> None:
+        self.running -= 1
+        if outcome is not None:
+            self._held[index] = outcome
+        else:
+            self._reading, self._fatal = False, self._fatal or crash
+
+    def ready(self) -> tuple[int, Outcome[T]] | None:
+        """The next outcome, or None to wait for one. What ends the batch is raised after those before it."""
+        if (index := self._next()) is not None:
+            self._handed += 1
+            return index, self._held.pop(index)
+        if self._fatal:
+            raise self._fatal
+        if self._unreadable and not self.running:
+            raise self._unreadable
+        return None
+
+    def close(self) -> None:
+        """Calls that are still under way send nothing more."""
+        self._throttle.closed = True
+
+    def _next(self) -> int | None:
+        if self._ordered:
+            return self._handed if self._handed in self._held else None
+        return next(iter(self._held), None)
+
+    def _outcome(self, prompt: Prompt) -> Flow[Outcome[T]]:
+        try:
+            result = yield from self._call(prompt, self._throttle)
+        except NimkitError as error:
+            if (yield from self._ends_the_batch(error)):
+                raise
+            return error.with_traceback(None)
+        self._failures_in_a_row = 0
+        return result
+
+    def _ends_the_batch(self, error: NimkitError) -> Flow[bool]:
+        """Whether every other prompt would fail the same way."""
+        if isinstance(error, AccessDenied | ModelNotFound | UsageError):
+            return not isinstance(error, PromptError)
+        if not isinstance(error, ServerError):
+            return False
+        if isinstance(error, RequestRejected):
+            return error.status not in (400, 422)
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row >= _OUTAGE or (error.status is None and type(error) is ServerError):
+            return True
+        if isinstance(error, ServerBusy) and error.status == 429:
+            return False
+        down = yield from trouble(self._server.endpoint)
+        return down is not None and not isinstance(down, RequestRejected)
+
+
+def check_prompts(prompts: object) -> None:
+    if isinstance(prompts, str | bytes) or not isinstance(prompts, Iterable | AsyncIterable):
+        raise UsageError("prompts must be an iterable of prompts; for one prompt, use generate().")

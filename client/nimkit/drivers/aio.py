@@ -1,0 +1,117 @@
+"""Runs a flow on the running asyncio loop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Iterable
+from typing import Any, Generic, TypeVar
+
+from nimkit.batch import Batch, Outcome, check_prompts
+from nimkit.messages import Prompt
+from nimkit.steps import Await, Block, Deadline, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
+from nimkit.wire.http import AsyncChannel, AsyncPool
+
+T = TypeVar("T")
+
+
+class AsyncDriver(Generic[T]):
+    value: T
+
+    def __init__(self, pool: AsyncPool, flow: Flow[T]) -> None:
+        self._channel = AsyncChannel(pool)
+        self._flow = flow
+
+    async def run(self) -> T:
+        while await self.advance():
+            pass
+        return self.value
+
+    async def advance(self) -> Partial | None:
+        """Run up to the next partial, or to the end, which sets `value`."""
+        try:
+            step = next(self._flow)
+            while not isinstance(step, Partial):
+                try:
+                    outcome = await self._perform(step)
+                except Exception as error:
+                    step = self._flow.throw(error)
+                else:
+                    step = self._flow.send(outcome)
+        except StopIteration as end:
+            self.value = end.value
+            await self.close()
+            return None
+        except BaseException:
+            await self.close()
+            raise
+        return step
+
+    async def close(self) -> None:
+        self._flow.close()
+        await self._channel.hang_up()
+
+    async def _perform(self, step: Step) -> Any:
+        match step:
+            case Read():
+                return await _within(step.deadline, self._channel.read(step.deadline))
+            case Fetch():
+                return await _within(step.deadline, self._channel.fetch(step, asyncio.get_running_loop()))
+            case HangUp():
+                await self._channel.hang_up()
+            case Sleep():
+                await asyncio.sleep(step.seconds)
+            case Wait():
+                # Shielded, since other calls wait for the same future.
+                await _within(step.deadline, asyncio.shield(asyncio.wrap_future(step.future)))
+            case Block():
+                return await asyncio.to_thread(step.function)
+            case Await():
+                return await step.awaitable
+        return None
+
+
+async def run_batch(
+    pool: AsyncPool, batch: Batch[T], prompts: Iterable[Prompt] | AsyncIterable[Prompt]
+) -> AsyncGenerator[tuple[int, Outcome[T]]]:
+    check_prompts(prompts)
+    source = aiter(prompts) if isinstance(prompts, AsyncIterable) else iter(prompts)
+    tasks: dict[int, asyncio.Task[None]] = {}
+    progress = asyncio.Event()
+
+    async def work(index: int, flow: Flow[Outcome[T]]) -> None:
+        try:
+            batch.finish(index, await AsyncDriver(pool, flow).run(), None)
+        except Exception as error:
+            batch.finish(index, None, error)
+        del tasks[index]
+        progress.set()
+
+    try:
+        while True:
+            while batch.has_room():
+                try:
+                    prompt = await anext(source) if isinstance(source, AsyncIterator) else next(source)
+                except Exception as error:
+                    batch.stop_reading(error)
+                else:
+                    index, flow = batch.start(prompt)
+                    tasks[index] = asyncio.create_task(work(index, flow))
+            if ready := batch.ready():
+                yield ready
+            elif batch.running:
+                progress.clear()
+                await progress.wait()
+            else:
+                return
+    finally:
+        for task in tasks.values():
+            task.cancel()
+        await asyncio.gather(*tasks.values(), return_exceptions=True)
+
+
+async def _within(deadline: Deadline, work: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout(deadline.left()):
+            return await work
+    except TimeoutError:
+        raise deadline.error() from None

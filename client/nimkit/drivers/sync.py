@@ -1,0 +1,121 @@
+"""Runs a flow in the calling thread."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Awaitable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, Generic, TypeVar
+
+from nimkit.batch import Batch, Finished, Outcome, check_prompts
+from nimkit.messages import Prompt
+from nimkit.steps import Await, Block, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
+from nimkit.wire.http import Channel, Pool
+
+T = TypeVar("T")
+
+
+class Driver(Generic[T]):
+    value: T
+
+    def __init__(self, pool: Pool, flow: Flow[T]) -> None:
+        self._channel = Channel(pool)
+        self._flow = flow
+
+    def run(self) -> T:
+        while self.advance():
+            pass
+        return self.value
+
+    def advance(self) -> Partial | None:
+        """Run up to the next partial, or to the end, which sets `value`."""
+        try:
+            step = next(self._flow)
+            while not isinstance(step, Partial):
+                try:
+                    outcome = self._perform(step)
+                except Exception as error:
+                    step = self._flow.throw(error)
+                else:
+                    step = self._flow.send(outcome)
+        except StopIteration as end:
+            self.value = end.value
+            self.close()
+            return None
+        except BaseException:
+            self.close()
+            raise
+        return step
+
+    def close(self) -> None:
+        self._channel.hang_up()
+        self._flow.close()
+
+    def _perform(self, step: Step) -> Any:
+        match step:
+            case Read():
+                return self._channel.read(step.deadline)
+            case Fetch():
+                return self._channel.fetch(step)
+            case HangUp():
+                self._channel.hang_up()
+            case Sleep():
+                time.sleep(step.seconds)
+            case Wait():
+                if wait([step.future], step.deadline.check()).not_done:
+                    raise step.deadline.error()
+            case Block():
+                return step.function()
+            case Await():
+                return _finish(step.awaitable)
+        return None
+
+
+def run_batch(pool: Pool, batch: Batch[T], prompts: Iterable[Prompt]) -> Generator[tuple[int, Outcome[T]]]:
+    check_prompts(prompts)
+    source = iter(prompts)
+    jobs: SimpleQueue[tuple[int, Flow[Outcome[T]]] | None] = SimpleQueue()
+    finished: SimpleQueue[Finished[T]] = SimpleQueue()
+    workers = 0
+
+    def work() -> None:
+        for index, flow in iter(jobs.get, None):
+            try:
+                finished.put((index, Driver(pool, flow).run(), None))
+            except BaseException as error:
+                finished.put((index, None, error))
+
+    try:
+        while True:
+            while not finished.empty():
+                batch.finish(*finished.get())
+            while batch.has_room():
+                try:
+                    jobs.put(batch.start(next(source)))
+                except Exception as error:
+                    batch.stop_reading(error)
+                if workers < batch.running:
+                    # Daemons, unlike an executor's threads: Ctrl-C must not wait for the slowest reply.
+                    Thread(target=copy_context().run, args=[work], daemon=True).start()
+                    workers += 1
+            if ready := batch.ready():
+                yield ready
+            elif batch.running:
+                batch.finish(*finished.get())
+            else:
+                return
+    finally:
+        batch.close()
+        for _ in range(workers):
+            jobs.put(None)
+
+
+def _finish(awaitable: Awaitable[T]) -> T:
+    """In a thread of its own, since this one may be inside a running loop, as in a notebook."""
+    import asyncio
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, asyncio.wait_for(awaitable, None)).result()

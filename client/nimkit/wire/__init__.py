@@ -1,0 +1,1 @@
+"""OpenAI-compatible HTTP: spellings, requests, events, error shapes and retries."""

@@ -1,0 +1,39 @@
+"""`nimkit probe`."""
+
+import json
+from dataclasses import asdict
+
+import typer
+
+from nimkit_cli.options import ApiKey, AsJson, Model, Url
+from nimkit_cli.terminal import note, show, table
+
+_SERVED_BY = {
+    "mock": "This server is nimkit's mock: its behaviour is simulated.",
+    "gateway": "This server is nimkit's gateway: it translates each spelling and validates each reply itself.",
+}
+
+
+def probe(url: Url, model: Model = None, api_key: ApiKey = None, as_json: AsJson = False) -> None:
+    """Show which constraints a server really enforces."""
+    from nimkit import Client
+    from nimkit.lowlevel import FIELDS
+
+    with Client(url, model, api_key) as client:
+        found = client.capabilities(full=True)
+    if as_json:
+        show(json.dumps({"url": client.base_url, **asdict(found), "strict": found.strict}, indent=2))
+    else:
+        show(f"{found.model} at {client.base_url}\n")
+        table(
+            ["Mode", "Request field", "Verdict", "Evidence"],
+            [(mode, field, (seen := found.spellings[mode]).status, seen.detail) for mode, field in FIELDS.items()],
+        )
+        show(f"\nThe SDK will use: {found.mode}" + (", with schemas in the strict form" if found.strict else ""))
+        if found.mode in ("json_object", "prompt") and found.conclusive:
+            note("No schema is enforced here, so the SDK relies on validation and repair.")
+    if found.served_by:
+        note(_SERVED_BY[found.served_by])
+    if not found.conclusive:
+        note("Some probes could not tell. Run this again when the server is ready and less busy.")
+        raise typer.Exit(1)
