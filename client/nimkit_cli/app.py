@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from nimkit_cli.doctor import doctor
 from nimkit_cli.terminal import fail
 
 app = typer.Typer(
@@ -14,6 +15,9 @@ app = typer.Typer(
 @app.callback()
 def nimkit() -> None:
     """JSON you can trust from self-hosted NVIDIA NIM."""
+
+
+app.command()(doctor)
 
 
 def main() -> None:

@@ -1,0 +1,71 @@
+"""`nimkit doctor`."""
+
+from __future__ import annotations
+
+import json
+from importlib.util import find_spec
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nimkit_cli.options import AsJson
+from nimkit_cli.terminal import fail, note, show
+
+if TYPE_CHECKING:
+    from nimkit_doctor import Report
+
+
+def doctor(
+    release: Annotated[
+        str | None, typer.Argument(help="An installed release; by default, each one in the namespace.")
+    ] = None,
+    manifests: Annotated[
+        typer.FileBinaryRead | None,
+        typer.Option(help="What `helm template` printed, or - for standard input: check before installing."),
+    ] = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help="By default the manifests', then the context's.")
+    ] = None,
+    context: Annotated[str | None, typer.Option(help="A context of the kubeconfig.")] = None,
+    kubeconfig: Annotated[
+        Path | None, typer.Option(help="By default KUBECONFIG, then ~/.kube/config.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell whether a release will start on a cluster, or why it has not. Changes nothing."""
+    if release and manifests:
+        raise typer.BadParameter("give a release or --manifests, not both.")
+    if not find_spec("kubernetes"):
+        fail("doctor needs the kubernetes package. In nimkit's checkout, run: pip install '.[doctor]'")
+        raise typer.Exit(1)
+    from nimkit_doctor import Cluster, after_install, before_install, read_manifests
+
+    if manifests:
+        objects = read_manifests(manifests)
+        report = before_install(Cluster(kubeconfig, context), objects, namespace)
+    else:
+        report = after_install(Cluster(kubeconfig, context), release, namespace)
+    if as_json:
+        show(json.dumps(report.as_json(), indent=2))
+    else:
+        _show(report)
+    raise typer.Exit(1 if report.counts["fail"] else 0)
+
+
+def _show(report: Report) -> None:
+    """Lines, not a table: a fix is often a command, which must stay whole to be copied."""
+    width = max((len(finding.check) for finding in report.findings), default=0)
+    for release, findings in groupby(report.findings, lambda finding: finding.release):
+        show(f"Release {release} in {report.namespace}, on {report.cluster}" if release else report.cluster)
+        for finding in findings:
+            status = finding.status.upper() if finding.status in ("warn", "fail") else finding.status
+            show(f"  {status:7}  {finding.check:{width}}  {finding.summary}")
+            for label, text in (("seen", finding.evidence), ("fix", finding.fix)):
+                if text:
+                    show(f"{'':{width + 13}}{label}: {text}")
+        show()
+    note(", ".join(f"{count} {status}" for status, count in report.counts.items()))
+    if report.hint:
+        note(report.hint)

@@ -1,0 +1,113 @@
+"""Is this a cluster that the release can be installed on?"""
+
+import re
+from collections.abc import Iterator
+
+from nimkit_doctor.facts import Facts, known
+from nimkit_doctor.objects import Autoscaler, ConfigMap
+from nimkit_doctor.release import Release
+from nimkit_doctor.report import Finding
+
+_PROVIDERS = {
+    "monitoring.coreos.com": "Install the Prometheus Operator, or turn the monitor and the rules off.",
+    "leaderworkerset.x-k8s.io": "Install LeaderWorkerSet (kubernetes-sigs/lws); multi-node needs it.",
+    "gateway.networking.k8s.io": "Install the Gateway API and a controller for it, or use an Ingress.",
+}
+_METRIC_APIS = {
+    "Pods": "custom.metrics.k8s.io/v1beta1",
+    "Object": "custom.metrics.k8s.io/v1beta1",
+    "External": "external.metrics.k8s.io/v1beta1",
+    "Resource": "metrics.k8s.io/v1beta1",
+    "ContainerResource": "metrics.k8s.io/v1beta1",
+}
+
+
+def version(release: Release, facts: Facts) -> Iterator[Finding]:
+    running = known(facts.version)
+    nim, oldest = ("1.x", (1, 23)) if release.nim and release.nim.legacy else ("2.x", (1, 26))
+    if tuple(map(int, re.findall(r"\d+", running)[:2])) >= oldest:
+        yield Finding("pass", f"Kubernetes {running}.")
+    else:
+        summary = f"Kubernetes {running} is too old: NIM {nim} needs {oldest[0]}.{oldest[1]}."
+        yield Finding("fail", summary, "Upgrade the cluster.")
+
+
+def needed_apis(release: Release) -> set[str]:
+    return {item.api_version for item in release.objects if item.api_version} | _metric_apis(release)
+
+
+def _metric_apis(release: Release) -> set[str]:
+    types = {metric.type for scaler in release.all(Autoscaler) for metric in scaler.metrics}
+    return {api for type, api in _METRIC_APIS.items() if type in types}
+
+
+def apis(release: Release, facts: Facts) -> Iterator[Finding]:
+    needed = sorted({(item.api_version, item.kind) for item in release.objects if item.api_version})
+    missing = [(api, kind) for api, kind in needed if kind not in (known(facts.kinds[api]) or ())]
+    for api, kind in missing:
+        fix = _PROVIDERS.get(api.partition("/")[0], "Install its definition, or upgrade the cluster.")
+        yield Finding("fail", f"The cluster does not know {kind} ({api}).", fix)
+    if not missing:
+        yield Finding("pass", f"The cluster knows all {len(needed)} kinds of object in the manifests.")
+    for api in sorted(_metric_apis(release)):
+        if known(facts.kinds[api]) is None:
+            provider = "metrics-server" if api.startswith("metrics.") else "prometheus-adapter"
+            yield Finding("warn", f"Nothing serves {api}, so the autoscaler is blind.", f"Install {provider}.")
+
+
+def needed_objects(release: Release) -> dict[tuple[str, str], str]:
+    """What the pods name and the manifests do not make, by kind and name, with where the API keeps it."""
+    made = {(item.kind, item.name) for item in release.objects} | {("ServiceAccount", "default")}
+    return {
+        (kind, name): folder
+        for pod in release.templates
+        for kind, name, folder in [
+            ("RuntimeClass", pod.runtime_class, "/apis/node.k8s.io/v1/runtimeclasses"),
+            ("PriorityClass", pod.priority_class, "/apis/scheduling.k8s.io/v1/priorityclasses"),
+            (
+                "ServiceAccount",
+                pod.service_account,
+                f"/api/v1/namespaces/{release.namespace}/serviceaccounts",
+            ),
+        ]
+        if name and (kind, name) not in made
+    }
+
+
+def references(release: Release, facts: Facts) -> Iterator[Finding]:
+    """No runtime class is demanded: clusters that hand out GPUs through CDI or NRI have none."""
+    present = {f"{kind} {name}": bool(known(facts.others[kind, name])) for kind, name in needed_objects(release)}
+    for use in release.references("config_map"):
+        if not use.optional:
+            found = release.find(ConfigMap, use.name) or known(facts.config_maps[use.name])
+            present[f"ConfigMap {use.name}"] = found is not None
+            if found and use.key and use.key not in found.data | found.binary_data:
+                present[f"the key {use.key} of ConfigMap {use.name}"] = False
+    for what in (what for what, exists in present.items() if not exists):
+        yield Finding("fail", f"The pods need {what}, which does not exist.", "Create it, or correct the values.")
+    if present and all(present.values()):
+        yield Finding("pass", f"Found {', '.join(present)}.")
+
+
+def pod_security(release: Release, facts: Facts) -> Iterator[Finding]:
+    namespace = known(facts.namespace)
+    if namespace is None:
+        fix = f"kubectl create namespace {release.namespace}, or install with --create-namespace."
+        yield Finding("warn", f"The namespace {release.namespace} does not exist yet.", fix, check="namespace")
+        return
+    level = namespace.labels.get("pod-security.kubernetes.io/enforce")
+    volumes = [volume for pod in release.templates for volume in pod.volumes]
+    fix = "Keep the weights on a claim (`persistence.enabled`), or use another namespace."
+    if level in ("baseline", "restricted") and any(volume.host_path for volume in volumes):
+        yield Finding("fail", f"The namespace enforces the {level} level, which forbids hostPath.", fix)
+    if level == "restricted" and any(volume.nfs_path for volume in volumes):
+        yield Finding("fail", "The namespace enforces the restricted level, which forbids inline NFS.", fix)
+
+    if allowed := re.match(r"(\d+)/(\d+)", namespace.annotations.get("openshift.io/sa.scc.uid-range", "")):
+        uids = range(int(allowed[1]), int(allowed[1]) + int(allowed[2]))
+        for user in {pod.user for pod in release.templates if pod.user is not None and pod.user not in uids}:
+            yield Finding(
+                "warn",
+                f"OpenShift gives this namespace the uids from {uids.start}, and the pods ask for {user}.",
+                "Unset the ids in `podSecurityContext`, as the chart's OpenShift example does.",
+            )

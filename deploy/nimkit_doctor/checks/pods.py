@@ -1,0 +1,155 @@
+"""Why a pod is not ready: its state says at which stage it is stuck, and that stage's signatures say why."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+
+from nimkit_doctor.checks import signatures
+from nimkit_doctor.checks.signatures import Signature, explain, recognise
+from nimkit_doctor.facts import Facts, Unknown, known
+from nimkit_doctor.objects import ContainerStatus, Event, Pod, State, Workload
+from nimkit_doctor.release import Release
+from nimkit_doctor.report import Finding
+
+_RECENT = timedelta(minutes=30)
+_PULL_STATES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_NORMAL_WAITS = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff")
+_SETUP_EVENTS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
+
+
+def diagnose(release: Release, facts: Facts) -> Iterator[Finding]:
+    pods = [pod for pod in known(facts.pods) if _matters(pod, release)]
+    seen = set()
+    for pod in pods:
+        finding = _while_ready(pod, facts) if pod.ready else _while_unready(pod, facts)
+        # Replicas usually fail alike, and one of them tells the story.
+        if finding and (story := (pod.component, finding.check, finding.status)) not in seen:
+            seen.add(story)
+            yield finding
+    if pods and not seen:
+        yield Finding("pass", f"All {len(pods)} pod(s) are ready.")
+
+
+def _matters(pod: Pod, release: Release) -> bool:
+    """Not a test's pod, nor one that has ended and was replaced."""
+    if pod.component == "test" or pod.phase == "Succeeded":
+        return False
+    owners = [release.find(Workload, owner.name) for owner in pod.owners]
+    return pod.phase != "Failed" or any(o and not _has_recovered(o, release) for o in owners)
+
+
+def _has_recovered(owner: Workload, release: Release) -> bool:
+    return owner.condition("Complete") is not None or owner.ready_replicas >= release.replicas(owner)
+
+
+def _while_unready(pod: Pod, facts: Facts) -> Finding:
+    if unplaced := pod.condition("PodScheduled", "False"):
+        unknown = _other("unschedulable", "The scheduler finds no node for it", pod)
+        return explain(pod.name, unplaced.message, signatures.SCHEDULING, unknown)
+    if pod.reason == "Evicted":
+        return explain(pod.name, pod.message, [], _other("evicted", "The node evicted it", pod))
+    status = next((s for s in [*pod.init_statuses, *pod.statuses] if not s.ready), ContainerStatus())
+    if status.waiting and status.waiting.reason not in _NORMAL_WAITS:
+        return _not_created(pod, status.waiting, facts)
+    end = status.terminated or status.last_run
+    if end and not _has_outlasted(status, end, facts):
+        return _crashed(pod, status, end, facts)
+    if status.running:
+        return _loading(pod, status, facts)
+    events = _events(pod, facts)
+    stuck = [event.message for event in events if event.reason in _SETUP_EVENTS]
+    if stuck and not any(event.reason == "Pulling" for event in events):  # the pull comes after these steps
+        return explain(pod.name, stuck[-1], signatures.SETUP, _other("setup", "It cannot be set up", pod))
+    if isinstance(facts.events, Unknown):
+        return Finding("unknown", f"{pod.name} has not started. {facts.events}")
+    return Finding("warn", f"{pod.name} is being set up; the image may take minutes to pull.", check="starting")
+
+
+def _not_created(pod: Pod, waiting: State, facts: Facts) -> Finding:
+    if waiting.reason not in _PULL_STATES:
+        unknown = _other("setup", "Its container cannot be created", pod)
+        return explain(pod.name, waiting.message, signatures.SETUP, unknown)
+    # During a back-off, older kubelets keep the reason only in an event.
+    pulls = [e.message for e in _events(pod, facts) if e.message.startswith("Failed to pull")]
+    message = waiting.message if recognise(waiting.message, signatures.PULL) or not pulls else pulls[-1]
+    return explain(pod.name, message, signatures.PULL, _other("image", "The image cannot be pulled", pod))
+
+
+def _has_outlasted(status: ContainerStatus, end: State, facts: Facts) -> bool:
+    """Whether this run is well past the point at which the last one ended."""
+    if not (status.running and status.running.started_at and end.started_at and end.finished_at):
+        return False
+    return facts.now - status.running.started_at > (end.finished_at - end.started_at) + timedelta(minutes=2)
+
+
+def _crashed(pod: Pod, status: ContainerStatus, end: State, facts: Facts) -> Finding:
+    if end.reason == "StartError":
+        return explain(pod.name, end.message, signatures.SETUP, _other("setup", "It cannot start", pod))
+    log = facts.logs.get((pod.name, status.name), "")
+    text = f"{'' if isinstance(log, Unknown) else log}\n{end.message}"
+    kills = [end.reason, *(event.message for event in _events(pod, facts) if event.reason == "Killing")]
+    killed = recognise("\n".join(kills), signatures.KILLED)
+    # A probe may kill a container whose log holds the real cause. The kernel's verdict is final.
+    if found := (killed if end.reason == "OOMKilled" else recognise(text, signatures.LOG) or killed):
+        signature, words = found
+        return Finding("fail", f"{pod.name}: {signature.cause}.", signature.fix, words, signature.name)
+    cause = str(log) if isinstance(log, Unknown) else "Its log shows no known cause."
+    errors = re.findall(r"\b[A-Z][A-Za-z]{1,40}(?:Error|Exception)(?=: )", text)
+    return Finding(
+        "fail",
+        f"{pod.name}: Its container {status.name} exited with status {end.exit_code}. {cause}",
+        _read_log(pod, status) + (" --previous" if status.running else ""),
+        errors[-1] if errors else "",
+        "crash",
+    )
+
+
+def _loading(pod: Pod, status: ContainerStatus, facts: Facts) -> Finding:
+    if status.started and pod.component == "server" and (failures := _readiness_failures(pod, facts)):
+        summary = f"{pod.name} has started, and fails its readiness probe."
+        return Finding("fail", summary, _read_log(pod, status), failures[-1].message, "readiness")
+    log = facts.logs.get((pod.name, status.name), "")
+    if isinstance(log, str) and not status.restart_count and (found := recognise(log, signatures.LOG)):
+        signature, words = found
+        summary = f"{pod.name} is not ready yet, and its log suggests: {signature.cause}."
+        return Finding("warn", summary, signature.fix, words, signature.name)
+    since = status.running.started_at if status.running else None
+    minutes = max(0, (facts.now - (since or facts.now)) // timedelta(minutes=1))
+    summary = f"{pod.name} has been loading for {minutes} min"
+    if probe := next((c.startup_probe for c in pod.containers if c.name == status.name), None):
+        budget = probe.initial_delay_seconds + probe.period_seconds * probe.failure_threshold
+        summary += f" of the {budget / 60:.0f} that it may take"
+    return Finding("warn", f"{summary}.", f"Wait, or follow it: {_read_log(pod, status)} -f", check="starting")
+
+
+def _while_ready(pod: Pod, facts: Facts) -> Finding | None:
+    for status in pod.statuses:
+        end = status.last_run
+        if end and end.finished_at and facts.now - end.finished_at < _RECENT:
+            crash = _crashed(pod, status, end, facts)
+            return replace(crash, status="warn", summary=f"{crash.summary} It has restarted, and is ready.")
+    slow = [e for e in _readiness_failures(pod, facts) if re.search("deadline exceeded|Timeout", e.message)]
+    if sum(event.count for event in slow) >= 3:
+        summary = f"{pod.name} answers its readiness probe too slowly, and drops out of the Service."
+        return Finding("warn", summary, "Raise `readinessProbe.timeoutSeconds`.", slow[-1].message, "readiness")
+    return None
+
+
+def _events(pod: Pod, facts: Facts) -> list[Event]:
+    """Oldest first. They only add detail to a pod's state, so a diagnosis goes on without them."""
+    events = [] if isinstance(facts.events, Unknown) else [e for e in facts.events if e.about_uid == pod.uid]
+    return sorted(events, key=lambda event: event.last_timestamp or facts.now)
+
+
+def _readiness_failures(pod: Pod, facts: Facts) -> list[Event]:
+    recent = (e for e in _events(pod, facts) if facts.now - (e.last_timestamp or facts.now) < _RECENT)
+    return [event for event in recent if event.message.startswith("Readiness probe failed")]
+
+
+def _other(name: str, cause: str, pod: Pod) -> Signature:
+    return Signature(name, "", cause, f"kubectl describe pod -n {pod.namespace} {pod.name}")
+
+
+def _read_log(pod: Pod, status: ContainerStatus) -> str:
+    return f"kubectl logs -n {pod.namespace} {pod.name} -c {status.name}"

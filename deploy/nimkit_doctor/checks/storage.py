@@ -1,0 +1,90 @@
+"""Will the weights have somewhere to go?"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from nimkit_doctor.facts import Facts, known
+from nimkit_doctor.objects import Claim, Object, Workload
+from nimkit_doctor.release import Release
+from nimkit_doctor.report import Finding
+
+_DEFAULT_MARKS = [f"storageclass.{stage}kubernetes.io/is-default-class" for stage in ("", "beta.")]
+
+
+def default_class(_: Release, facts: Facts) -> Iterator[Finding]:
+    classes = known(facts.storage_classes)
+    if name := _default(classes):
+        yield Finding("pass", f"The default storage class is {name}.")
+    else:
+        yield Finding("warn", "There is no default storage class.", _choose(classes))
+
+
+def new_claims(release: Release, facts: Facts) -> list[Claim]:
+    """The claims that an install would add."""
+    wanted = release.all(Claim) + [
+        template.model_copy(update={"name": f"{template.name}-{workload.name}-{ordinal}"})
+        for workload in release.all(Workload)
+        for template in workload.claim_templates
+        for ordinal in range(release.replicas(workload))
+    ]
+    existing = {claim.name for claim in known(facts.claims)} if wanted else set()
+    return [claim for claim in wanted if claim.name not in existing]
+
+
+def claims(release: Release, facts: Facts) -> Iterator[Finding]:
+    mounted = {volume.claim for pod in release.templates for volume in pod.volumes if volume.claim}
+    stems = {f"{t.name}-{w.name}" for w in release.all(Workload) for t in w.claim_templates}
+    if not (mounted or stems):
+        return
+    existing = [c for c in known(facts.claims) if c.name in mounted or c.name.rpartition("-")[0] in stems]
+    used = existing + new_claims(release, facts)
+    for name in sorted(mounted - {claim.name for claim in used}):
+        fix = "Create it, or correct `persistence.existingClaim`."
+        yield Finding("fail", f"The claim {name} does not exist in {release.namespace}.", fix)
+    for claim in used:
+        yield _can_bind(claim, facts)
+
+
+def _can_bind(claim: Claim, facts: Facts) -> Finding:
+    if claim.deleted or claim.phase == "Lost":
+        state = "is being deleted" if claim.deleted else "has lost its volume"
+        return Finding("fail", f"The claim {claim.name} {state}.", "Replace it with a new one.")
+    if claim.phase == "Bound":
+        return Finding("pass", f"The claim {claim.name} is bound.")
+    if claim.volume or claim.storage_class == "":
+        return Finding("unknown", f"The claim {claim.name} has no class, so it needs a volume made by hand.")
+    classes = known(facts.storage_classes)
+    name = claim.storage_class or _default(classes)
+    if not name:
+        return Finding("fail", "The claim names no storage class, and there is no default.", _choose(classes))
+    if name not in {item.name for item in classes}:
+        return Finding("fail", f"The storage class {name} does not exist.", _choose(classes))
+    return Finding("pass", f"The storage class {name} exists.")
+
+
+def _default(classes: Sequence[Object]) -> str:
+    return next((c.name for c in classes if "true" in map(c.annotations.get, _DEFAULT_MARKS)), "")
+
+
+def _choose(classes: Sequence[Object]) -> str:
+    if not classes:
+        return "Install a storage provisioner, or keep the weights on the node (`hostPath.enabled`)."
+    return f"Set `persistence.storageClass` to one of: {', '.join(item.name for item in classes)}."
+
+
+def cache(release: Release, _: Facts) -> Iterator[Finding]:
+    if not (nim := release.nim):
+        return
+    path = PurePosixPath(nim.env.get("NIM_CACHE_PATH", "/opt/nim/.cache"))
+    mounts = {m.name: m for m in nim.container.volume_mounts if path.is_relative_to(m.mount_path)}
+    for volume in (volume for volume in nim.pod.volumes if volume.name in mounts):
+        if mounts[volume.name].read_only or volume.nfs_read_only:
+            if not nim.legacy:
+                summary = "The cache is read-only, and NIM 2.x writes to it even when it is full."
+                yield Finding("fail", summary, "Mount it writable.")
+        elif (folder := volume.host_path or volume.nfs_path) and nim.pod.user != 0:
+            yield Finding(
+                "warn",
+                "Kubernetes does not set the owner of a cache on hostPath or NFS.",
+                f"See that uid {nim.pod.user or 'of the pod'} can write to {folder}.",
+            )

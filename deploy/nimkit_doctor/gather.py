@@ -1,0 +1,148 @@
+"""Reads what the checks need. Nothing is judged here, and a refusal becomes an `Unknown`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from nimkit_doctor.checks.platform import needed_apis, needed_objects
+from nimkit_doctor.cluster import Cluster
+from nimkit_doctor.facts import Facts, Unknown
+from nimkit_doctor.objects import (
+    Autoscaler,
+    Claim,
+    ConfigMap,
+    ContainerStatus,
+    Event,
+    Node,
+    Object,
+    Pod,
+    Quota,
+    Secret,
+    Workload,
+)
+from nimkit_doctor.probe import probe
+from nimkit_doctor.release import Release
+
+T = TypeVar("T")
+
+_OURS = "app.kubernetes.io/name=nimkit"
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_LOG_TAIL = {"tailLines": 1000, "limitBytes": 4 * 2**20}
+_INSTALLED: list[tuple[type[Object], str]] = [
+    (Workload, "/apis/apps/v1/namespaces/{}/deployments"),
+    (Workload, "/apis/apps/v1/namespaces/{}/statefulsets"),
+    (Workload, "/apis/leaderworkerset.x-k8s.io/v1/namespaces/{}/leaderworkersets"),
+    (Workload, "/apis/batch/v1/namespaces/{}/jobs"),
+    (Autoscaler, "/apis/autoscaling/v2/namespaces/{}/horizontalpodautoscalers"),
+]
+
+
+def attempt(read: Callable[..., T], *arguments: Any, **query: Any) -> T | Unknown:
+    try:
+        return read(*arguments, **query)
+    except Unknown as unknown:
+        return unknown
+
+
+def _escape(name: str) -> str:
+    return quote(name, safe="")
+
+
+class Survey:
+    """Reads one namespace. What its releases share is read once."""
+
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        self._cluster = cluster
+        self._namespace = namespace
+        self._core = f"/api/v1/namespaces/{namespace}"
+
+    def releases(self) -> tuple[list[Release], Unknown | None]:
+        """The installed releases, and the reason if some may be hidden."""
+        lists = [
+            attempt(self._cluster.list, model, path.format(self._namespace), labelSelector=_OURS)
+            for model, path in _INSTALLED
+        ]
+        # A LeaderWorkerSet owns StatefulSets, which are not the chart's.
+        objects = [o for found in lists if not isinstance(found, Unknown) for o in found if not o.owners]
+        pods = [] if isinstance(self._pods, Unknown) else self._pods
+        names = sorted({item.release for item in [*objects, *pods]} - {""})
+        releases = [Release(n, self._namespace, [o for o in objects if o.release == n]) for n in names]
+        return releases, next((found for found in lists if isinstance(found, Unknown)), None)
+
+    @cached_property
+    def shared(self) -> Facts:
+        get, list_ = self._cluster.get, self._cluster.list
+        return Facts(
+            now=datetime.now(UTC),
+            version=self._cluster.version,
+            namespace=attempt(get, Object, self._core),
+            nodes=attempt(list_, Node, "/api/v1/nodes"),
+            cluster_pods=attempt(list_, Pod, "/api/v1/pods", fieldSelector=_UNFINISHED),
+            storage_classes=attempt(list_, Object, "/apis/storage.k8s.io/v1/storageclasses"),
+            claims=attempt(list_, Claim, f"{self._core}/persistentvolumeclaims"),
+            quotas=attempt(list_, Quota, f"{self._core}/resourcequotas"),
+            limit_ranges=attempt(list_, Object, f"{self._core}/limitranges"),
+        )
+
+    def planned(self, release: Release) -> Facts:
+        """What tells whether the release can start."""
+        get, core = self._cluster.get, self._core
+        pull_secrets = [secret for pod in release.templates for secret in pod.pull_secrets]
+        secrets = {secret.name for secret in [*release.references("secret"), *pull_secrets]}
+        config_maps = {reference.name for reference in release.references("config_map")}
+        return replace(
+            self.shared,
+            pods=self._pods_of(release),
+            kinds={api: attempt(self._kinds, api) for api in needed_apis(release)},
+            secrets={n: attempt(get, Secret, f"{core}/secrets/{_escape(n)}") for n in secrets},
+            config_maps={n: attempt(get, ConfigMap, f"{core}/configmaps/{_escape(n)}") for n in config_maps},
+            others={
+                (kind, name): attempt(get, Object, f"{folder}/{_escape(name)}")
+                for (kind, name), folder in needed_objects(release).items()
+            },
+        )
+
+    def running(self, release: Release) -> Facts:
+        """The same, with what tells how the release is doing."""
+        found = self._pods_of(release)
+        pods = [] if isinstance(found, Unknown) else found
+        server = next((pod for pod in pods if pod.component == "server" and pod.ready), None)
+        return replace(
+            self.planned(release),
+            events=self._events,
+            logs={
+                (pod.name, status.name): self._log(pod, status)
+                for pod in pods
+                for status in [*pod.init_statuses, *pod.statuses]
+                if not status.ready or status.restart_count
+            },
+            answer=attempt(probe, self._cluster, server) if server else None,
+        )
+
+    @cached_property
+    def _pods(self) -> list[Pod] | Unknown:
+        return attempt(self._cluster.list, Pod, f"{self._core}/pods", labelSelector=_OURS)
+
+    @cached_property
+    def _events(self) -> list[Event] | Unknown:
+        return attempt(self._cluster.list, Event, f"{self._core}/events")
+
+    def _pods_of(self, release: Release) -> list[Pod] | Unknown:
+        if isinstance(self._pods, Unknown):
+            return self._pods
+        return [pod for pod in self._pods if release.owns(pod) and not pod.deleted]
+
+    def _kinds(self, api: str) -> list[str] | None:
+        found = self._cluster.json("/api/v1" if api == "v1" else f"/apis/{quote(api)}")
+        return None if found is None else [resource["kind"] for resource in found.get("resources") or ()]
+
+    def _log(self, pod: Pod, status: ContainerStatus) -> str | Unknown:
+        """The last run and this one together, since a container may restart while we read."""
+        runs = ["true", "false"] if status.restart_count else ["false"]
+        path = f"{self._core}/pods/{pod.name}/log"
+        logs = [attempt(self._cluster.text, path, container=status.name, previous=p, **_LOG_TAIL) for p in runs]
+        texts = [log for log in logs if isinstance(log, str)]
+        return "\n".join(texts) if texts else logs[0] or ""

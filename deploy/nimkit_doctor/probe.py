@@ -1,0 +1,79 @@
+"""Asks a ready server what it enforces: the SDK's probe, through a port-forward on loopback."""
+
+import select
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+
+import httpx
+
+import nimkit
+from nimkit_doctor.cluster import Cluster
+from nimkit_doctor.facts import Answer, Unknown
+from nimkit_doctor.objects import Pod
+
+_SECONDS = 60
+
+
+def probe(cluster: Cluster, pod: Pod) -> Answer:
+    ports = [p.container_port for c in pod.containers for p in c.ports if p.name == "http-openai"]
+    if not ports:
+        raise Unknown(f"{pod.name} has no port named http-openai.")
+    with tunnel(lambda: cluster.connect(pod.namespace, pod.name, ports[0])) as url:
+        return ask(url)
+
+
+def ask(url: str) -> Answer:
+    """NIM_MODEL, NIM_API_KEY and proxy variables are meant for other servers, so none of them applies."""
+    try:
+        with httpx.Client(trust_env=False, timeout=_SECONDS) as http:
+            listing = http.get(f"{url}/v1/models")
+            if listing.status_code in (401, 403):
+                raise Unknown("The server wants a key. Ask it with `nimkit probe --api-key`.")
+            model = listing.raise_for_status().json()["data"][0]["id"]  # LoRA adapters follow their base
+            with nimkit.Client(url, model, api_key="none", http_client=http, deadline=_SECONDS) as client:
+                found = client.capabilities()
+    except (nimkit.DeadlineExceeded, httpx.TimeoutException):
+        raise Unknown(f"The server did not answer the probe within {_SECONDS} s; it may be busy.") from None
+    except (nimkit.NimkitError, httpx.HTTPError) as error:
+        return Answer(error=str(error))
+    except (ValueError, LookupError, TypeError):
+        return Answer(error="/v1/models lists no model.")
+    return Answer(found.model, found.mode, found.conclusive)
+
+
+@contextmanager
+def tunnel(connect: Callable[[], socket.socket]) -> Iterator[str]:
+    """A loopback URL whose connections lead to `connect()`. If that fails, the server is not to blame."""
+    ready = [connect()]  # a refusal shows here, before any client retries
+    failures: list[Unknown] = []
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self) -> None:
+            try:
+                _relay(self.request, ready.pop() if ready else connect())
+            except Unknown as failure:
+                failures.append(failure)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+            for unused in ready:
+                unused.close()
+    if failures:
+        raise failures[0]
+
+
+def _relay(near: socket.socket, far: socket.socket) -> None:
+    with closing(far), suppress(OSError):
+        while True:
+            for source in select.select([near, far], [], [])[0]:
+                if not (data := source.recv(65536)):
+                    return
+                (far if source is near else near).sendall(data)

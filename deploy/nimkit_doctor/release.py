@@ -1,0 +1,132 @@
+"""One release of the chart, whether rendered or installed, and what its pods ask of NIM."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from nimkit_doctor.objects import Autoscaler, Container, Object, Pod, Reference, Workload
+
+T = TypeVar("T", bound=Object)
+
+
+def is_gpu(resource: str) -> bool:
+    return resource.startswith("nvidia.com/")
+
+
+@dataclass(frozen=True, slots=True)
+class Nim:
+    """The model server, as its pod template sets it up."""
+
+    pod: Pod
+    container: Container
+    pods_per_replica: int
+
+    @property
+    def mock(self) -> bool:
+        return self.pod.annotations.get("nimkit.dev/mock") == "true"
+
+    @property
+    def legacy(self) -> bool:
+        """Whether this is NIM 1.x."""
+        return self.pod.annotations.get("nimkit.dev/generation", "").startswith("1")
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {variable.name: variable.value for variable in self.container.env}
+
+    @property
+    def profile(self) -> str:
+        return self.env.get("NIM_MODEL_PROFILE", "")
+
+    @property
+    def gpu_resource(self) -> str:
+        return next(filter(is_gpu, self.pod.requests), "")
+
+    @property
+    def gpus(self) -> int:
+        """In one replica, over all its pods."""
+        return int(self.pod.requests.get(self.gpu_resource, 0)) * self.pods_per_replica
+
+    def setting(self, name: str) -> str:
+        """An engine setting such as `max-model-len`. Arguments beat variables, as they do in NIM."""
+        words = [*self.env.get("NIM_PASSTHROUGH_ARGS", "").split(), *self.container.args]
+        given: list[str] = re.findall(rf"--{name}[= ](\S+)", " ".join(words))
+        return given[-1] if given else self.env.get("NIM_" + name.upper().replace("-", "_"), "")
+
+    @property
+    def tensor_parallel(self) -> int | None:
+        return self._size("tensor-parallel-size", "tp")
+
+    @property
+    def pipeline_parallel(self) -> int | None:
+        return self._size("pipeline-parallel-size", "pp")
+
+    def _size(self, setting: str, in_profile: str) -> int | None:
+        if (size := self.setting(setting)).isdecimal():
+            return int(size)
+        named = re.search(rf"-{in_profile}(\d+)", self.profile)
+        return int(named[1]) if named else None
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    name: str
+    namespace: str
+    objects: Sequence[Object]
+
+    def all(self, model: type[T]) -> list[T]:
+        return [item for item in self.objects if isinstance(item, model)]
+
+    def find(self, model: type[T], name: str) -> T | None:
+        return next((item for item in self.all(model) if item.name == name), None)
+
+    @property
+    def templates(self) -> list[Pod]:
+        return [pod for workload in self.all(Workload) for pod in workload.templates]
+
+    @property
+    def server(self) -> Workload | None:
+        return next((w for w in self.all(Workload) if any(p.component == "server" for p in w.templates)), None)
+
+    @property
+    def nim(self) -> Nim | None:
+        server = self.server
+        for pod in server.templates if server else ():
+            for container in pod.containers:
+                if server and container.name == "nim":
+                    return Nim(pod, container, server.group_size)
+        return None
+
+    def replicas(self, workload: Workload) -> int:
+        if workload.replicas is not None:
+            return workload.replicas
+        scalers = self.all(Autoscaler) if workload is self.server else []
+        return scalers[0].min_replicas if scalers else 1
+
+    def wanted_pods(self) -> list[tuple[Pod, int]]:
+        """Each template of a lasting pod, with how many of it run at once."""
+        wanted = []
+        for workload in self.all(Workload):
+            first = workload.template or workload.leader or workload.worker
+            if first and workload.kind != "Job":
+                wanted.append((first, self.replicas(workload)))
+            if workload.worker:
+                wanted.append((workload.worker, self.replicas(workload) * (workload.group_size - 1)))
+        return wanted
+
+    def owns(self, pod: Pod) -> bool:
+        return (pod.namespace, pod.release) == (self.namespace, self.name)
+
+    def references(self, kind: str) -> list[Reference]:
+        """Every use of a `secret` or a `config_map` in a variable or a volume, once each."""
+        found = (reference for pod in self.templates for reference in _references(pod, kind))
+        return list({(r.name, r.key, r.optional): r for r in found}.values())
+
+
+def _references(pod: Pod, kind: str) -> Iterator[Reference]:
+    for container in pod.all_containers:
+        yield from filter(None, (getattr(source, kind) for source in [*container.env, *container.env_from]))
+    for source in filter(None, (getattr(volume, kind) for volume in pod.volumes)):
+        for key in [item.key for item in source.items] or [""]:
+            yield Reference(name=source.secret_name or source.name, key=key, optional=source.optional)

@@ -1,0 +1,33 @@
+"""What the checks find."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, get_args
+
+Status = Literal["pass", "warn", "fail", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    status: Status
+    summary: str
+    fix: str = ""
+    evidence: str = ""
+    """Words of the cluster or the server. No other field may quote them: this one is masked hardest."""
+    check: str = ""
+    release: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    cluster: str
+    namespace: str
+    findings: Sequence[Finding]
+    hint: str = ""
+
+    @property
+    def counts(self) -> dict[Status, int]:
+        return {status: sum(f.status == status for f in self.findings) for status in get_args(Status)}
+
+    def as_json(self) -> dict[str, Any]:
+        return {"version": 1, "counts": self.counts, **asdict(self)}

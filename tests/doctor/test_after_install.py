@@ -1,0 +1,253 @@
+import pytest
+
+from nimkit_doctor.checks import signatures
+from nimkit_doctor.facts import Answer, Unknown
+from tests.doctor.world import (
+    ago,
+    deployment,
+    event,
+    installed,
+    metadata,
+    node,
+    pod,
+    problems,
+    said,
+    template,
+)
+
+REFUSED = Unknown("You are not allowed to read it.")
+DOWN = ["fail workload", "unknown probe"]
+BACKING_OFF = {"waiting": {"reason": "CrashLoopBackOff"}}
+
+# Worded after public reports about NIM, vLLM and PyTorch; none was captured from NVIDIA's image here.
+LOGS = [
+    ("gated-model", "huggingface_hub.errors.GatedRepoError: 401 Client Error."),
+    ("gated-model", "HTTPError: 401 Client Error: Unauthorized for url: https://huggingface.co/org/model"),
+    ("ngc-key", "HTTP status client error (401 Unauthorized) for url (https://api.ngc.nvidia.com/v2/org)"),
+    ("download-blocked", "Exception: error sending request for url (https://authn.nvidia.com/token)"),
+    ("cache-read-only", "OSError: [Errno 30] Read-only file system: '/model-store/ngc'"),
+    ("cache-permissions", "PermissionError: [Errno 13] Permission denied: '/model-store/ngc'"),
+    ("cache-permissions", "Cache directory /model-store is not accessible by the container user"),
+    ("cache-full", "Exception: I/O error No space left on device (os error 28)"),
+    (
+        "shared-memory",
+        "NCCL WARN Error while creating shared memory segment /dev/shm/nccl-a\nNCCL error: system",
+    ),
+    ("shared-memory", "Fatal Python error: Bus error"),
+    (
+        "cuda-driver",
+        "Error 803: system has unsupported display driver\nRuntimeError: No CUDA GPUs are available",
+    ),
+    (
+        "gpu-invisible",
+        "RuntimeError: Found no NVIDIA driver on your system.\nDetected 0 compatible profile(s).",
+    ),
+    ("gpu-too-old", "RuntimeError: CUDA error: no kernel image is available for execution on the device"),
+    ("no-profile", "nimlib.exceptions.NIMProfileIDNotFound: Could not match a profile in manifest"),
+    ("unknown-profile", "Unknown profiles provided: {'default'}"),
+    ("mamba-cache", "ValueError: max_num_seqs (1024) exceeds available Mamba cache blocks (854)"),
+    (
+        "context-too-long",
+        "is larger than the maximum number of tokens that can be stored in KV cache (54544).",
+    ),
+    ("gpu-out-of-memory", "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.96 GiB"),
+    ("service-links", "ValueError: VLLM_PORT 'tcp://10.0.0.1:8000' appears to be a URI."),
+    ("ray-logging", "ValueError: Unable to configure formatter 'json'"),
+    ("nccl", "RuntimeError: NCCL error: unhandled cuda error"),
+]
+PULLS = [
+    (
+        "image-entitlement",
+        "unexpected status from HEAD request to https://nvcr.io/v2/x: 402 Payment Required",
+    ),
+    ("image-login", "failed to authorize: failed to fetch oauth token: unexpected status: 401 Unauthorized"),
+    ("image-tag", 'rpc error: code = NotFound desc = failed to resolve reference "nvcr.io/x:9": not found'),
+    ("image-tag", "reading manifest 9 in nvcr.io/x: manifest unknown"),
+    (
+        "image-registry",
+        'failed to do request: Head "https://nvcr.io/v2/": dial tcp: lookup nvcr.io: no such host',
+    ),
+    ("image-disk", "failed to extract layer: write /var/lib/containerd/x: no space left on device"),
+    ("image", "something new"),
+]
+PENDING = [
+    ("unbound-claim", "0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims."),
+    (
+        "no-free-gpu",
+        "0/3 nodes are available: 1 node(s) had untolerated taint {a: }, 2 Insufficient nvidia.com/gpu.",
+    ),
+    ("no-free-capacity", "0/1 nodes are available: 1 Insufficient memory."),
+    ("no-matching-node", "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector."),
+    ("unschedulable", "something new"),
+]
+
+
+def ended(minutes_ago=1, lasting=1, reason="Error"):
+    times = {"startedAt": ago(minutes_ago + lasting), "finishedAt": ago(minutes_ago)}
+    return {"terminated": {"exitCode": 1, "reason": reason, **times}}
+
+
+def crashed(log, *, reason="Error", **facts):
+    looping = pod(state=BACKING_OFF, restartCount=3, lastState=ended(reason=reason))
+    return installed(pods=[looping], logs={("nim-0", "nim"): log}, **facts)
+
+
+def test_a_healthy_release_passes_everything():
+    findings = installed()
+    assert problems(findings) == []
+    assert "serves llama, and enforces a schema sent as json_schema" in said(findings, "probe")
+
+
+def test_a_release_that_is_up_is_spared_the_forecasts():
+    assert problems(installed(nodes=[node(driver=570, mib=23028)])) == []
+    assert "warn driver" in problems(crashed("", nodes=[node(driver=570)]))
+
+
+def test_the_troubles_of_its_start_do_not_follow_a_healthy_pod():
+    old = [
+        event("FailedScheduling", "Insufficient nvidia.com/gpu"),
+        event("Unhealthy", "Startup probe failed: HTTP probe failed with statuscode: 503", count=90),
+        event("FailedMount", "MountVolume.SetUp failed"),
+    ]
+    evicted = pod("nim-1", status={"phase": "Failed", "reason": "Evicted"})
+    restarted_long_ago = pod(ready=True, restartCount=1, lastState=ended(minutes_ago=600))
+    assert problems(installed(pods=[restarted_long_ago, evicted], events=old)) == []
+
+
+@pytest.mark.parametrize(("check", "line"), LOGS)
+def test_a_crash_is_named_from_its_log(check, line):
+    findings = crashed(f"INFO loading\n{line}\nRuntimeError: Engine core initialization failed.")
+    assert problems(findings) == sorted([f"fail {check}", *DOWN])
+
+
+def test_every_log_and_pull_signature_has_a_sample():
+    assert {s.name for s in [*signatures.LOG, *signatures.PULL]} <= {check for check, _ in LOGS + PULLS}
+
+
+def test_the_length_that_would_fit_is_shown():
+    log = (
+        "6.30 GiB KV cache is needed, which is larger than the available KV cache memory (6.11 GiB). "
+        "Based on the available memory, the estimated maximum model length is 114432."
+    )
+    assert "114432" in said(crashed(log), "context-too-long")
+
+
+def test_an_unknown_crash_names_its_exception_and_the_command_that_shows_more():
+    text = said(crashed("Traceback\nZeroDivisionError: secret words"), "crash")
+    assert "ZeroDivisionError" in text
+    assert "kubectl logs -n ai nim-0 -c nim" in text
+    assert "secret words" not in text
+
+
+def test_a_crash_whose_log_is_refused_says_so():
+    assert "not allowed" in said(crashed(REFUSED), "crash")
+
+
+def test_a_kill_is_named_by_its_killer_unless_the_log_knows_better():
+    killing = [event("Killing", "Container nim failed startup probe, will be restarted")]
+    assert "fail memory-limit" in problems(crashed("Bus error", reason="OOMKilled"))
+    assert "fail startup-budget" in problems(crashed("INFO downloading", events=killing))
+    assert "fail download-blocked" in problems(crashed("error sending request", events=killing))
+
+
+@pytest.mark.parametrize(("check", "message"), PULLS)
+def test_a_failed_pull_is_named_from_the_state_or_from_an_event(check, message):
+    in_state = installed(pods=[pod(state={"waiting": {"reason": "ErrImagePull", "message": message}})])
+    in_event = installed(
+        pods=[pod(state={"waiting": {"reason": "ImagePullBackOff", "message": "Back-off pulling image"}})],
+        events=[event("Failed", f"Failed to pull image: {message}"), event("Failed", "Error: ErrImagePull")],
+    )
+    assert problems(in_state) == problems(in_event) == sorted([f"fail {check}", *DOWN])
+
+
+@pytest.mark.parametrize(("check", "message"), PENDING)
+def test_replicas_that_are_pending_alike_are_named_once(check, message):
+    status = {"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}
+    findings = installed(pods=[pod("nim-0", status=status), pod("nim-1", status=status)])
+    assert problems(findings) == sorted([f"fail {check}", *DOWN])
+    assert message in said(findings, check)
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        ([event("FailedAttachVolume", "Multi-Attach error for volume")], "fail volume-mount"),
+        ([event("FailedCreatePodSandBox", 'no runtime for "nvidia" is configured')], "fail gpu-runtime"),
+        (
+            [event("FailedMount", "MountVolume.SetUp failed"), event("Pulling", "Pulling image")],
+            "warn starting",
+        ),
+        ([event("FailedMount", "MountVolume.SetUp failed", about="an-earlier-pod")], "warn starting"),
+        (REFUSED, "unknown pods"),
+    ],
+)
+def test_a_pod_that_is_being_created(events, expected):
+    creating = pod(state={"waiting": {"reason": "ContainerCreating"}})
+    assert problems(installed(pods=[creating], events=events)) == sorted([expected, *DOWN])
+
+
+def test_a_run_that_has_outlasted_the_crash_is_only_loading():
+    loading = pod(state={"running": {"startedAt": ago(9)}}, restartCount=1, lastState=ended(minutes_ago=10))
+    findings = installed(pods=[loading], logs={("nim-0", "nim"): "401 Unauthorized"})
+    assert problems(findings) == [*DOWN, "warn starting"]
+    assert "loading for 9 min" in said(findings, "starting")
+
+
+def test_a_recent_crash_of_a_ready_pod_is_a_warning():
+    restarted = pod(ready=True, restartCount=1, lastState=ended(minutes_ago=5))
+    findings = installed(pods=[restarted], logs={("nim-0", "nim"): "CUDA out of memory"})
+    assert problems(findings) == ["warn gpu-out-of-memory"]
+
+
+@pytest.mark.parametrize(("count", "minutes_ago", "expected"), [(5, 1, ["warn readiness"]), (1, 1, []), (5, 50, [])])
+def test_slow_readiness(count, minutes_ago, expected):
+    message = "Readiness probe failed: context deadline exceeded"
+    assert problems(installed(events=[event("Unhealthy", message, count=count, minutes_ago=minutes_ago)])) == expected
+
+
+def test_refused_pods_are_explained_from_a_condition_or_from_an_event():
+    failure = {"type": "ReplicaFailure", "status": "True", "message": "forbidden: exceeded quota: team"}
+    assert "fail quota-exceeded" in problems(installed(deployment(status={"conditions": [failure]}), pods=[]))
+    stateful = deployment(status={"readyReplicas": 1}) | {"kind": "StatefulSet"}
+    refusal = [event("FailedCreate", "unable to validate against any security context constraint", about="nim")]
+    assert "OpenShift" in said(installed(stateful, pods=[], events=refusal), "pod-rejected")
+    assert problems(installed(stateful, events=refusal)) == []
+
+
+@pytest.mark.parametrize(("outcome", "expected"), [("Failed", ["fail ngc-key", "fail workload"]), ("Complete", [])])
+def test_a_failed_download_matters_until_its_job_succeeds(outcome, expected):
+    job = {
+        "kind": "Job",
+        "metadata": metadata("warm", "prewarm"),
+        "spec": {"template": template() | {"metadata": metadata(component="prewarm")}},
+        "status": {"conditions": [{"type": outcome, "status": "True"}]},
+    }
+    meta = metadata("warm-1", "prewarm", ownerReferences=[{"name": "warm"}])
+    pods = [pod(ready=True), pod("warm-1", state=ended(), status={"phase": "Failed"}, meta=meta)]
+    server = deployment(status={"readyReplicas": 1})
+    assert problems(installed(server, job, pods=pods, logs={("warm-1", "nim"): "401 Unauthorized"})) == expected
+
+
+def test_a_blind_autoscaler_is_a_warning():
+    status = {"conditions": [{"type": "ScalingActive", "status": "False", "message": "no metrics returned"}]}
+    scaler = {"kind": "HorizontalPodAutoscaler", "metadata": metadata(), "status": status}
+    assert problems(installed(deployment(status={"readyReplicas": 1}), scaler)) == ["warn autoscaler"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        (Answer("llama", "nvext", True), []),
+        (Answer("llama", "json_object", True), ["warn probe"]),
+        (Answer("llama", "prompt", False), ["unknown probe"]),
+        (Answer(error="HTTP 500"), ["fail probe"]),
+        (REFUSED, ["unknown probe"]),
+    ],
+)
+def test_the_probe(answer, expected):
+    assert problems(installed(answer=answer)) == expected
+
+
+def test_pods_that_may_not_be_listed_are_unknown():
+    findings = installed(deployment(status={"readyReplicas": 1}), pods=REFUSED)
+    assert problems(findings) == ["unknown pods", "unknown probe"]
