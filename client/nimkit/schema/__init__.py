@@ -1,0 +1,26 @@
+"""A contract and its forms: validator, prompt text, wire schema and strict schema.
+
+A type or a schema of any draft is first read into one normal form (`drafts`). Everything else is
+derived from that: `validator` and `problems` judge a reply, `wire` and `strict` rewrite for servers.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from nimkit.schema.cache import contract_for
+from nimkit.schema.contract import Contract
+
+__all__ = ["Contract", "contract_for", "strict_schema", "wire_schema"]
+
+
+def wire_schema(spec: Any) -> dict[str, Any]:
+    """What is sent to a grammar engine: the contract, loosened until every engine compiles it."""
+    schema: dict[str, Any] = json.loads(contract_for(spec).wire_json)
+    return schema
+
+
+def strict_schema(spec: Any) -> dict[str, Any]:
+    """The OpenAI-strict form. Raises `SchemaError`, with the path, for a contract that has none."""
+    return wire_schema(contract_for(spec).strict)

@@ -1,0 +1,208 @@
+"""A contract: what an answer must be, in each form that the SDK needs."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import json
+import re
+from abc import ABC, abstractmethod
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from nimkit.errors import OutputError, Problem, SchemaError
+from nimkit.schema import numbers
+from nimkit.schema.drafts import normal_form
+from nimkit.schema.echo import Echoes
+from nimkit.schema.nodes import Schema, compact, rewrite, walk
+from nimkit.schema.plain import plain_data
+from nimkit.schema.problems import problems
+from nimkit.schema.strict import WRAPPER_KEY, StrictForm, StrictWriter
+from nimkit.schema.validator import Validator
+from nimkit.schema.wire import WireWriter, skeleton
+
+T = TypeVar("T")
+
+
+class Contract(ABC, Generic[T]):
+    """Made by `contract_for` and shared between calls, so its dicts must not be edited."""
+
+    name: str
+    schema: Schema
+    """The full contract as JSON Schema."""
+    wire: Schema
+    """The schema for a grammar engine."""
+    _shown: Schema
+
+    @abstractmethod
+    def validate(self, data: Any, text: str) -> T:
+        """The value for `data`, which is `json.loads(text)`; or `OutputError`, of kind shape or semantic."""
+
+    @abstractmethod
+    def dump(self, value: T) -> Any:
+        """Plain JSON data that `validate` reads as `value`. A wrong value stays wrong."""
+
+    @property
+    @abstractmethod
+    def strict(self) -> Contract[T]:
+        """The OpenAI-strict form, or `SchemaError` if there is none."""
+
+    def unwrap(self, partial: Any) -> Any:
+        """The answer inside a stream's partial."""
+        return partial
+
+    def is_echo(self, data: Any) -> bool:
+        """Whether `data` is the schema itself, or a close copy."""
+        return data in self._echoes
+
+    def breaks_grammar(self, data: Any) -> bool:
+        """Whether `data` breaks what every engine enforces, so that the server cannot have constrained it."""
+        try:
+            return not self._skeleton.is_valid(data)
+        except UnicodeEncodeError:
+            return False
+
+    @cached_property
+    def text(self) -> str:
+        """The schema as the prompt shows it."""
+        return compact(self._shown)
+
+    @cached_property
+    def wire_json(self) -> bytes:
+        return compact(self.wire).encode()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(compact(self.schema).encode()).hexdigest()[:32]
+
+    @cached_property
+    def _echoes(self) -> Echoes:
+        return Echoes(self._shown, self.schema)
+
+    @cached_property
+    def _skeleton(self) -> Validator:
+        return Validator(skeleton(self.wire))
+
+    def __repr__(self) -> str:
+        return f"<Contract {self.name}>"
+
+
+class SchemaContract(Contract[T]):
+    """A JSON Schema, whose values are plain data."""
+
+    _python = False
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(schema.get("title", ""))).strip("_")[:64] or "answer"
+        self._normal = self._validator_for(schema)
+        self._validator = self._normal
+        # Derived now, for it finds the schemas that nothing can satisfy.
+        self.wire = self._wire_writer().write()
+
+    def _validator_for(self, schema: Schema) -> Validator:
+        return Validator(normal_form(schema))
+
+    def _wire_writer(self) -> WireWriter:
+        return WireWriter(self._normal.root, python=False)
+
+    def validate(self, data: Any, text: str) -> T:
+        try:
+            return self._read(data, text)
+        except UnicodeEncodeError as error:
+            if error.reason != "surrogates not allowed":
+                raise
+            raise OutputError("shape", r"a string holds half of a surrogate pair (\ud800 to \udfff)") from None
+        except RecursionError:
+            raise OutputError("shape", "the value is nested too deeply to be checked") from None
+
+    def _read(self, data: Any, text: str) -> Any:
+        if numbers.may_lose_digits(text) or (self._has_integers and numbers.has_whole_float(text)):
+            exact = self._checked(numbers.read_exactly(text))
+            return self._validator.transform(exact, numbers.plain_number, (Decimal,))
+        return self._checked(data)
+
+    def _checked(self, data: Any) -> Any:
+        if not self._validator.is_valid(data):
+            raise OutputError("shape", *problems(self._validator, data))
+        return data
+
+    def dump(self, value: T) -> Any:
+        return plain_data(value)
+
+    @property
+    def strict(self) -> Contract[T]:
+        if isinstance(self._strict, SchemaError):
+            raise copy.copy(self._strict)  # raising one object again and again would grow its traceback
+        return self._strict
+
+    @cached_property
+    def _strict(self) -> Contract[T] | SchemaError:
+        try:
+            return StrictContract(self, StrictForm(StrictWriter(self._normal, python=self._python)))
+        except SchemaError as error:
+            return copy.copy(error)
+
+    @cached_property
+    def _shown(self) -> Schema:  # type: ignore[override]
+        shown: Schema = rewrite(self._normal.root, _without_noise)
+        return shown
+
+    @cached_property
+    def _has_integers(self) -> bool:
+        return any(map(numbers.wants_integer, walk(self._validator.root)))
+
+
+class StrictContract(Contract[T]):
+    """Another contract, as a server in strict mode must be shown it."""
+
+    def __init__(self, original: Contract[T], form: StrictForm) -> None:
+        self._original = original
+        self._form = form
+        self.name = original.name
+        self.schema = self.wire = self._shown = form.schema
+
+    def validate(self, data: Any, text: str) -> T:
+        form = self._form
+        if not form.wrapped and not (form.added_nulls and "null" in text):
+            return self._original.validate(data, text)
+        if form.wrapped and not (isinstance(data, dict) and data.keys() == {WRAPPER_KEY}):
+            raise OutputError("shape", f'expected an object whose only key is "{WRAPPER_KEY}"')
+        try:
+            answer = self.unwrap(form.without_added_nulls(numbers.read_exactly(text)))
+            text = numbers.write_exactly(answer)
+        except (RecursionError, UnicodeEncodeError):
+            raise OutputError("shape", "the value is nested too deeply, or holds a broken string") from None
+        try:
+            return self._original.validate(json.loads(text), text)
+        except OutputError as error:
+            inside = f"$.{WRAPPER_KEY}" if form.wrapped else "$"
+            moved = (Problem(inside + problem.path[1:], problem.message) for problem in error.problems)
+            raise OutputError(error.kind, *moved) from None
+
+    def dump(self, value: T) -> Any:
+        data = self._original.dump(value)
+        return {WRAPPER_KEY: data} if self._form.wrapped else data
+
+    @property
+    def strict(self) -> Contract[T]:
+        return self
+
+    def unwrap(self, partial: Any) -> Any:
+        if not self._form.wrapped:
+            return partial
+        return partial.get(WRAPPER_KEY) if isinstance(partial, dict) else None
+
+
+def _without_noise(node: Schema) -> Schema:
+    """Drops the titles that only repeat the name of their field or definition."""
+    for keyword in ("properties", "$defs"):
+        for name, child in node.get(keyword, {}).items():
+            if isinstance(child, dict) and _letters(child.get("title", "")) == _letters(name):
+                child.pop("title", None)
+    return node
+
+
+def _letters(name: str) -> str:
+    return name.lower().replace(" ", "").replace("_", "")

@@ -1,0 +1,137 @@
+"""A Python type as JSON Schema: pydantic's, made to say exactly what the type takes."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from nimkit.schema.plain import alias_keys
+from nimkit.schema.scalars import LOCAL_TIMES, OFFSET
+
+_DECIMAL = r"^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
+_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+
+
+def _starts(pattern: str) -> Callable[[str], bool]:
+    match = re.compile(pattern).match
+    return lambda text: match(text) is not None
+
+
+# JSON Schema's formats refuse a local time or a URL with an umlaut, and pydantic would read "1700000000"
+# as a date. These check the look of the string, and pydantic checks the rest.
+PYTHON_FORMATS = {
+    "date-time": _starts(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d"),
+    "time": _starts(r"\d\d:\d\d"),
+    "duration": _starts(r"[+-]?P"),
+    "uri": _starts(r"[A-Za-z][A-Za-z0-9+.-]*:"),
+    "email": _starts(r".+@."),
+    "regex": _starts(""),
+}
+
+
+class Describer(GenerateJsonSchema):
+    """Also notes what validation must know about the type."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
+
+    every_alias = False
+    """Whether to allow each key that a field can be read from, not just the first."""
+
+    has_other_aliases = False
+    has_path_aliases = False
+    has_open_objects = False
+    has_unions = False
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().model_schema(schema)
+        return described if schema.get("root_model") else self._closed(described, schema)
+
+    def dataclass_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._closed(super().dataclass_schema(schema), schema)
+
+    def typed_dict_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._closed(super().typed_dict_schema(schema), schema)
+
+    def union_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().union_schema(schema)
+        self.has_unions |= sum("$ref" in branch or "items" in branch for branch in described.get("anyOf", ())) > 1
+        return described
+
+    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().decimal_schema(schema)
+        number, string = described["anyOf"]
+        number["format"] = "decimal"
+        string["pattern"] = _DECIMAL
+        return described
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().str_schema(schema)
+        if isinstance(pattern := schema.get("pattern"), re.Pattern):
+            flags = "".join(letter for flag, letter in _FLAGS.items() if pattern.flags & flag)
+            described["pattern"] = f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
+        return described
+
+    def datetime_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().datetime_schema(schema)
+        if zone := schema.get("tz_constraint"):
+            described["pattern"] = f"^{LOCAL_TIMES['date-time']}{'' if zone == 'naive' else OFFSET}$"
+        return described
+
+    def dict_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().dict_schema(schema)
+        keys = described.get("propertyNames", {})
+        # The keys of a JSON object are strings even where the type's are numbers.
+        if "$ref" in keys and self.resolve_ref_schema(keys).get("type") != "string":
+            del described["propertyNames"]
+        return described
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        default = schema.get("default")
+        if hasattr(default, "get_secret_value") or (isinstance(default, float) and not math.isfinite(default)):
+            return self.generate_inner(schema["schema"])  # no model could write this default
+        return super().default_schema(schema)
+
+    def _closed(self, described: JsonSchemaValue, schema: Any) -> JsonSchemaValue:
+        """Without this, a misspelt key would become a default in silence."""
+        config = schema.get("config", {})
+        if "properties" not in described:
+            return described
+        if (schema.get("extra_behavior") or config.get("extra_fields_behavior")) in ("allow", "ignore"):
+            self.has_open_objects = True
+        else:
+            described.setdefault("additionalProperties", False)
+        while "fields" not in schema and "schema" in schema:
+            schema = schema["schema"]
+        fields = schema.get("fields", {})
+        for name, field in fields.items() if isinstance(fields, dict) else ((f["name"], f) for f in fields):
+            if field.get("init") is False:
+                described["properties"].pop(name, None)
+            elif "validation_alias" in field and config.get("validate_by_alias", True):
+                keys = alias_keys(field["validation_alias"])
+                self.has_path_aliases |= not keys
+                self._allow(described, keys + [name] * bool(config.get("validate_by_name")))
+        return described
+
+    def _allow(self, described: JsonSchemaValue, keys: list[str]) -> None:
+        """Let one field come under any one of `keys`."""
+        properties = described["properties"]
+        others = [key for key in dict.fromkeys(keys[1:]) if key not in properties]
+        if not others or keys[0] not in properties:
+            return
+        self.has_other_aliases = True
+        if not self.every_alias:
+            return
+        keys = [keys[0], *others]
+        for index, key in enumerate(others, start=1):
+            properties[key] = properties[keys[0]]
+            described.setdefault("dependentSchemas", {})[key] = {"properties": dict.fromkeys(keys[:index], False)}
+        if keys[0] in described.get("required", ()):
+            described["required"].remove(keys[0])
+            described.setdefault("allOf", []).append({"anyOf": [{"required": [key]} for key in keys]})
+
+    def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:
+        return value

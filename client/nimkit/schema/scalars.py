@@ -1,0 +1,109 @@
+"""The wire form of strings, numbers and choices. Each function takes nodes that must all hold.
+
+`None` means that no value can satisfy them.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from nimkit.schema.nodes import TYPES, Schema, json_type, types_of
+from nimkit.schema.patterns import for_engines
+
+_FORMATS = frozenset({"date", "time", "date-time", "uuid", "email", "ipv4"})  # others are refused somewhere
+_MAX_BOUND = 2**31 - 1  # a larger one has killed vLLM
+_MAX_STEP = 1_000
+
+# JSON Schema's formats demand an offset, which would make the model invent one for a local time.
+_TIME = r"([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,6})?"
+OFFSET = r"(Z|[+-][0-9]{2}:[0-9]{2})"
+LOCAL_TIMES = {"time": _TIME, "date-time": rf"[0-9]{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T{_TIME}"}
+
+
+def limit(nodes: list[Schema], keyword: str) -> Any:
+    """The tightest value of a `min...` or `max...` keyword."""
+    values = [node[keyword] for node in nodes if keyword in node]
+    return max(values, default=-math.inf) if "min" in keyword.lower() else min(values, default=math.inf)
+
+
+def common_types(nodes: list[Schema]) -> list[str]:
+    kinds = list(TYPES)
+    for node in nodes:
+        if "type" in node:
+            named = types_of(node) + ["integer"] * ("number" in node["type"])
+            kinds = [kind for kind in dict.fromkeys(named) if kind in kinds]
+    return kinds
+
+
+def choices(nodes: list[Schema], kinds: list[str]) -> list[Any] | None:
+    """The values that `enum` and `const` leave, or `None` if neither is used."""
+    lists = [node["enum"] for node in nodes if "enum" in node]
+    lists += [[node["const"]] for node in nodes if "const" in node]
+    if not lists:
+        return None
+    values = {_identity(value): value for value in lists[0] if _kind(value) in kinds}
+    for others in lists[1:]:
+        allowed = set(map(_identity, others))
+        values = {key: value for key, value in values.items() if key in allowed}
+    return list(values.values())
+
+
+def _kind(value: Any) -> str:
+    return "integer" if isinstance(value, float) and value.is_integer() else json_type(value)
+
+
+def _identity(value: Any) -> object:
+    """Equal for equal JSON values: 1 and 1.0, but not 1 and true."""
+    if isinstance(value, dict):
+        return frozenset((key, _identity(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(_identity, value))
+    return str(value).encode() if isinstance(value, bool) else value
+
+
+def string(nodes: list[Schema], *, python: bool) -> Schema | None:
+    """Lengths are left out: under one, xgrammar cannot write an escape."""
+    if max(limit(nodes, "minLength"), 0) > limit(nodes, "maxLength"):
+        return None
+    for node in nodes:
+        if "pattern" in node and (pattern := for_engines(node["pattern"], unicode_words=python)):
+            return {"pattern": pattern}
+    for node in nodes:
+        if python and node.get("format") in LOCAL_TIMES:
+            return {"pattern": f"^{LOCAL_TIMES[node['format']]}{OFFSET}?$"}
+        if node.get("format") in _FORMATS:
+            return {"format": node["format"]}
+    return {}
+
+
+def integer(nodes: list[Schema]) -> Schema | None:
+    low, above, high, below = _bounds(nodes)
+    low = max(_whole(math.ceil, low), _whole(math.floor, above) + 1)
+    high = min(_whole(math.floor, high), _whole(math.ceil, below) - 1)
+    steps = [node["multipleOf"] for node in nodes if type(node.get("multipleOf")) is int]
+    step = math.lcm(*steps)
+    if low > high or (isinstance(low, int) and -(-low // step) * step > high):
+        return None
+    wire = {key: bound for key, bound in (("minimum", low), ("maximum", high)) if abs(bound) <= _MAX_BOUND}
+    return wire | ({"multipleOf": step} if 1 < step <= _MAX_STEP else {})
+
+
+def number(nodes: list[Schema]) -> Schema | None:
+    low, above, high, below = _bounds(nodes)
+    if low > high or low >= below or above >= min(high, below):
+        return None
+    bounds = [
+        ("minimum", low) if low > above else ("exclusiveMinimum", above),
+        ("maximum", high) if high < below else ("exclusiveMaximum", below),
+    ]
+    # xgrammar writes a bounded number with six decimals at most.
+    return {key: bound for key, bound in bounds if abs(bound) <= _MAX_BOUND and round(bound, 5) == bound}
+
+
+def _bounds(nodes: list[Schema]) -> list[Any]:
+    return [limit(nodes, key) for key in ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")]
+
+
+def _whole(rounding: Any, bound: float) -> Any:
+    return bound if abs(bound) == math.inf else rounding(bound)

@@ -1,0 +1,120 @@
+"""jsonschema-rs over a schema in normal form: verdicts, and which nodes govern which part of a value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from nimkit.errors import SchemaError
+from nimkit.schema import limits
+from nimkit.schema.nodes import HOLDERS, IN_PLACE, Node, Schema, in_place, pointer, target, walk
+
+if TYPE_CHECKING:
+    import jsonschema_rs
+
+_LEADS_ON = IN_PLACE | {"$ref"}
+_CONTAINERS = (dict, list)
+
+Visit = Callable[[Any, list[Schema]], Any]
+
+
+class Validator:
+    """`python_formats` marks a schema made from a type: it overrides formats, and patterns are Unicode."""
+
+    def __init__(self, root: Schema, python_formats: Mapping[str, Callable[[str], bool]] | None = None) -> None:
+        import jsonschema_rs
+
+        self.root = root
+        self._options: dict[str, Any] = {
+            "offline": True,
+            "validate_formats": True,
+            "formats": dict(python_formats) if python_formats else None,
+            "pattern_options": jsonschema_rs.FancyRegexOptions(
+                backtrack_limit=limits.MAX_BACKTRACKING, syntax="engine" if python_formats else "ecma262"
+            ),
+        }
+        self.is_valid = self._compile(root).is_valid
+        self._matcher = lru_cache(limits.MAX_PATTERNS)(lambda pattern: self._compile({"pattern": pattern}))
+
+    def fits(self, node: Node, value: Any) -> bool:
+        """Whether one node of the schema accepts a value."""
+        return node if isinstance(node, bool) else self._every_node.is_valid({str(id(node)): value})
+
+    def has_default(self, node: Node) -> bool:
+        """Whether a field has a default that the model could write."""
+        return isinstance(node, dict) and "default" in node and self.fits(node, node["default"])
+
+    def own_errors(self, node: Schema, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        """The errors of a node's own keywords, without those of the nodes below it."""
+        own = {key: held for key, held in node.items() if key not in HOLDERS and key != "$ref"}
+        return self._compile(own).iter_errors(value)
+
+    def parts(self, node: Schema, value: Any) -> Iterator[Node]:
+        """The nodes that must accept `value` beside `node`, unions apart."""
+        if "$ref" in node:
+            yield target(self.root, node)
+        yield from node.get("allOf", ())
+        if "if" in node:
+            yield node.get("then" if self.fits(node["if"], value) else "else", True)
+        if isinstance(value, dict):
+            yield from (part for key, part in node.get("dependentSchemas", {}).items() if key in value)
+
+    def members(self, node: Schema, step: str | int) -> list[Node]:
+        """The nodes that govern one key or index of a value that `node` governs."""
+        if isinstance(step, int):
+            prefix = node.get("prefixItems", ())
+            return [prefix[step] if step < len(prefix) else node.get("items", True)]
+        found = [node["properties"][step]] if step in node.get("properties", ()) else []
+        for pattern, member in node.get("patternProperties", {}).items():
+            if self._matcher(pattern).is_valid(step):
+                found.append(member)
+        return found or [node.get("additionalProperties", True)]
+
+    def transform(self, value: Any, visit: Visit, kinds: tuple[type, ...]) -> Any:
+        """A copy in which `visit(part, its nodes)` has replaced each part of these kinds, outermost first."""
+        wanted = {*_CONTAINERS, *kinds}
+
+        def descend(value: Any, nodes: list[Node]) -> Any:
+            governing = self._governing(nodes, value)
+            if type(value) in kinds:
+                value = visit(value, governing)
+            if not isinstance(value, _CONTAINERS):
+                return value
+            copy = value.copy()
+            for step, part in value.items() if isinstance(value, dict) else enumerate(value):
+                if type(part) in wanted:
+                    copy[step] = descend(part, [m for node in governing for m in self.members(node, step)])
+            return copy
+
+        return descend(value, [self.root])
+
+    def _governing(self, nodes: list[Node], value: Any) -> list[Schema]:
+        if len(nodes) == 1 and isinstance(only := nodes[0], dict) and _LEADS_ON.isdisjoint(only):
+            return [only]
+
+        def onward(node: Schema) -> Iterator[Schema]:
+            branches = (b for key in ("anyOf", "oneOf") for b in node.get(key, ()) if self.fits(b, value))
+            return (part for part in (*self.parts(node, value), *branches) if isinstance(part, dict))
+
+        return in_place({"allOf": nodes}, onward)[1:]
+
+    @cached_property
+    def _every_node(self) -> jsonschema_rs.Validator:
+        """One validator for all nodes, each under its id: far cheaper than compiling each with `$defs`."""
+        nodes = {str(id(node)): {k: v for k, v in node.items() if k != "$defs"} for node in walk(self.root)}
+        return self._compile({"properties": nodes, "$defs": self.root.get("$defs", {})})
+
+    def _compile(self, schema: Schema) -> jsonschema_rs.Validator:
+        import jsonschema_rs
+
+        try:
+            return jsonschema_rs.Draft202012Validator(schema, **self._options)
+        except jsonschema_rs.ValidationError as error:
+            path = pointer("#", *error.instance_path)
+            reason = error.message[:200]
+            if error.instance_path[-1:] == ["type"]:
+                reason = f"{error.instance!r:.60} is not one of JSON's types"
+            raise SchemaError(f"the schema is not valid: {reason}", path) from None
+        except ValueError as error:
+            raise SchemaError(f"the schema is not valid: {error}") from None
