@@ -1,0 +1,86 @@
+import json
+import sys
+
+import pytest
+
+from nimkit.errors import UsageError
+from nimkit.files import load_contract, read_json_lines
+
+ORDER = {"title": "Order", "type": "object", "properties": {"qty": {"type": "integer"}}, "required": ["qty"]}
+UNTITLED = {key: value for key, value in ORDER.items() if key != "title"}
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        ORDER,
+        {"name": "Order", "strict": True, "schema": UNTITLED},
+        {"type": "json_schema", "json_schema": {"name": "Order", "schema": UNTITLED}},
+        {"response_format": {"type": "json_schema", "json_schema": {"name": "other", "schema": ORDER}}},
+        {"type": "function", "function": {"name": "Order", "description": "", "parameters": UNTITLED}},
+    ],
+)
+def test_a_schema_is_found_inside_the_usual_wrappers(write, document):
+    assert load_contract(write("order.json", "\ufeff" + json.dumps(document))) == ORDER
+
+
+def test_yaml_gives_what_the_same_json_would(write):
+    text = "properties:\n  no: &p {enum: [yes, no, 2024-01-31, 010, 12:30, 1e3, 7, true, null]}\n  200: {<<: *p}\n"
+    choices = {"enum": ["yes", "no", "2024-01-31", "010", "12:30", 1000.0, 7, True, None]}
+    assert load_contract(write("s.YML", text)) == {"properties": {"no": choices, "200": choices}}
+
+
+@pytest.mark.parametrize("reference", ["shop_models:Order", "shop_models.py:Order", "lib/types.py:Shop.Order"])
+def test_a_type_is_imported_from_a_module_or_a_file(write, reference):
+    write("shop_models.py", "class Order: marker = 14")
+    write("lib/neighbour.py", "class Order: marker = 14")
+    write("lib/types.py", "class Shop:\n    from neighbour import Order")
+    assert load_contract(reference).marker == 14
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "suffix", "message"),
+    [
+        ("sample.json", '{"customer": "Ada", "title": "Dr"}', "", "would accept any answer"),
+        ("wrapped.json", '{"name": "Order", "schema": {"qty": 1}}', "", "would accept any answer"),
+        ("list.json", "[]", "", "must hold a JSON Schema"),
+        ("comma.json", '{\n"type": "object",\n}', "", "comma.json is not valid JSON.*line [23]"),
+        ("twice.json", '{"type": "object", "type": "array"}', "", "repeated"),
+        ("twice.yaml", "type: object\ntype: array", "", "repeated.*line 2"),
+        ("wide.json", "{}".encode("utf-16"), "", "Save it as UTF-8"),
+        ("here.json", "{}", ".absent", "there is no file here.json.absent"),
+        ("unnamed.py", "", "", "unnamed.py:Order"),
+        ("other.py", "class Invoice: ...", ":Order", "has no Order. It defines: Invoice"),
+        ("broken.py", "import absent_package", ":Order", "cannot import broken.py.*absent_package"),
+    ],
+)
+def test_a_bad_contract_is_refused_with_its_cause(write, name, content, suffix, message):
+    with pytest.raises(UsageError, match=message):
+        load_contract(write(name, content) + suffix)
+
+
+def test_json_lines_keep_their_numbers_and_digits(write):
+    path = write("rows.jsonl", '\ufeff{"n": 123456789012345678901234567890}\r\n\r\n  \n{"t": "a\u2028b"}')
+    assert list(read_json_lines(path)) == [(1, {"n": 123456789012345678901234567890}), (4, {"t": "a\u2028b"})]
+
+
+@pytest.mark.parametrize("bad", ['{"a": ', "[1]", '"text"', '{"a": 1, "a": 2}'])
+def test_a_bad_line_is_named_when_it_is_reached(write, bad):
+    rows = read_json_lines(write("rows.jsonl", f"{{}}\n{bad}\n"))
+    assert next(rows) == (1, {})
+    with pytest.raises(UsageError, match=r"rows\.jsonl, line 2"):
+        next(rows)
