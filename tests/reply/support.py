@@ -35,7 +35,7 @@ WRAPPERS = [
     ("Here it is, for {name}:\n\n~~~\n", "\n~~~\nSee [1] and the {} case :-}"),
     ("The answer is ", " as you asked."),
     ('<think>Perhaps {"draft": [1, 2]}, or {"open</think>\n', ""),
-    ('Perhaps {"draft": [1, 2]}, or {"open": "quote\n</think>\n\n```json\n', "\n```"),
+    ('Perhaps {"draft": [1, 2]}, or {"open": [[["quote\n</think>\n\n```json\n', "\n```"),
 ]
 _AWKWARD = [
     *'ab {}[],:"\'\\/\n\t#é한🚀', "</think>", "<think>", "```", "//", "/*", "True", "...", '",', "},", "\\u003a"
@@ -66,9 +66,7 @@ def written(value, rng):
 def mutated(text, rng):
     for _ in range(rng.randint(1, 2)):
         at = rng.randrange(len(text) + 1)
-        text = (
-            text[:at] + rng.choice(["", "", *_AWKWARD, "1", "e", "-", "NaN"]) + text[at + rng.randrange(2) :]
-        )
+        text = text[:at] + rng.choice(["", "", *_AWKWARD, "1", "e", "-", "NaN"]) + text[at + rng.randrange(2) :]
     return text
 
 

@@ -61,6 +61,7 @@ def test_unusual_json_keeps_its_exact_value(text):
         ('["a\r\n\tb"]', ["a\r\n\tb"], {"raw_newline"}),
         ('{"a": "<think>\nb\n</think>\nc"}', {"a": "<think>\nb\n</think>\nc"}, {"raw_newline"}),
         ('{$id: 1, 이름: "a: b"}', {"$id": 1, "이름": "a: b"}, {"unquoted_keys"}),
+        ('{“a”: “b }”, "c": "“d”"}', {"a": "b }", "c": "“d”"}, {"curly_quotes"}),
         ("True", True, {"python_literals"}),
     ],
 )
@@ -95,9 +96,7 @@ def test_no_fix_guesses(text):
     assert kind(text, ANYTHING, lenient=True) == "syntax"
 
 
-@pytest.mark.parametrize(
-    "loop", [" ", "\n\t ", "0", '"blue", ', "I will check it again. ", f"{list(range(150))}, "]
-)
+@pytest.mark.parametrize("loop", [" ", "\n\t ", "0", '"blue", ', "I will check it again. ", f"{list(range(150))}, "])
 def test_endless_white_space_and_repetition_are_runaway(loop):
     assert is_runaway(('{"items": [' + loop * 5000)[:5003])
 

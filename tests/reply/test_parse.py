@@ -38,6 +38,7 @@ class Settings(BaseModel):
         (f"```json {ADA}```", "fenced"),
         (f"~~~\n{ADA}\n~~~", "fenced"),
         (f"Sure: {ADA}. Anything else?", "scanned"),
+        (f"{ADA} and a stray {{ here.", "scanned"),
         (f"<answer>{ADA}</answer>", "scanned"),
         (f"const order = {ADA};", "scanned"),
         (f"She said \"yes and it's {ADA}", "scanned"),
@@ -70,9 +71,7 @@ def test_the_stop_reason_outranks_a_whole_value(reason, expected):
     assert kind(ADA, ORDER, finish_reason=reason) == expected
 
 
-@pytest.mark.parametrize(
-    "text", [None, "", " \n", "I cannot help.", "Fill {name} in [here].", "<think>x</think>"]
-)
+@pytest.mark.parametrize("text", [None, "", " \n", "I cannot help.", "Fill {name} in [here].", "<think>x</think>"])
 def test_nothing_but_prose_is_no_json(text):
     assert kind(text, ORDER) == "no_json"
 
@@ -156,7 +155,7 @@ def test_a_second_try_at_the_answer_is_never_passed_over(text, expected, lenient
         '[..., {"name": "b"}]',
         'So [apple, {"name": "b"}]',
         '{"result": {"name": "b"}}',
-        '{“name”: “a”, “child”: {"name": "b"}}',
+        '{“name”: “a “x””, “child”: {"name": "b"}}',
         '{"note": "</think> {"name": "b"}',
         json.dumps('{"name": "b"}'),
     ],
@@ -186,6 +185,7 @@ def test_citations_are_told_from_lists(text, expected):
         ("The paper [1] does not say.", "no_json"),
         ("I found nothing [1][2], see [3, 4].", "no_json"),
         ("An empty [] would mislead.", "no_json"),
+        ("[5]\nNo, [6].", "ambiguous"),
         ("[5]\nWait, it is [6].", "ambiguous"),
         ('[1, 2]\nCorrection: [1, "3"]', "shape"),
         ("[1, 2], 3]", "syntax"),

@@ -34,9 +34,7 @@ def test_no_cut_object_or_array_ever_yields_a_value():
     for rng, _, text in cases(100):
         before, _ = rng.choice(WRAPPERS)
         for end in range(1, len(text)):
-            assert kind(before + text[:end], ANYTHING, lenient=bool(end % 2)) == "truncated", (
-                before + text[:end]
-            )
+            assert kind(before + text[:end], ANYTHING, lenient=bool(end % 2)) == "truncated", before + text[:end]
 
 
 def test_a_value_is_found_whole_in_every_wrapper():
@@ -97,6 +95,14 @@ def check_stream(text, schema, sizes):
 def test_chunking_never_changes_the_last_partial_and_none_contradicts_the_value():
     for rng, value, text in cases(200):
         assert check_stream(text.join(rng.choice(WRAPPERS)), ANYTHING, (1, rng.randint(2, 40))) == [value]
+
+
+def test_a_plain_value_never_starts_over_however_long_it_is():
+    for rng, value, _ in cases(15):
+        items = [value, *(random_container(rng) for _ in range(30))]
+        whole = rng.choice([items, {f"</think>{n}": item for n, item in enumerate(items)}])
+        [partials] = stream(chunks(written(whole, rng), rng.randint(10, 60)), ANYTHING)
+        assert all(map(leads_to, partials, partials[1:])) and identical(partials[-1], whole)
 
 
 def test_the_same_holds_for_damaged_and_cut_streams():

@@ -4,6 +4,8 @@ strict    JSON with one meaning, and the limits of size and nesting
 fixes     the edits that have exactly one reading
 thought   the tags that reasoning models think between
 scan      where the thought and the attempts at JSON lie in a reply
+span      what the text around an attempt says about it
+candidate an attempt, read and judged by itself
 choice    which attempt is the answer
 reading   `parse`: the stop reason, then the steps above
 runaway   whether a cut reply was going anywhere

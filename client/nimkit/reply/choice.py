@@ -30,7 +30,8 @@ def choose(scan: Scan, contract: Contract[T], lenient: bool) -> Candidate[T]:
         raise OutputError("truncated", "the reply ends inside a JSON value")
     candidates = [Candidate.judge(span, contract) for span in _distinct(scan.spans)]
     if not candidates:
-        raise OutputError("no_json", "the reply holds no JSON value" if scan.answer else "the reply is empty")
+        where = " outside the model's thought" if scan.thought_end else ""
+        raise OutputError("no_json", f"the reply holds no JSON value{where}")
     declared = set(contract.schema.get("properties", ()))
     conforming = [candidate for candidate in candidates if candidate.error is None]
     if not conforming:
@@ -42,11 +43,7 @@ def choose(scan: Scan, contract: Contract[T], lenient: bool) -> Candidate[T]:
     if differs or _is_restated(answer, scan, contract):
         raise OutputError("ambiguous", "the reply holds different values that each fit the schema")
     for other in candidates:
-        if (
-            other.error
-            and _is_rival(other, answer, declared)
-            and not _is_withdrawn(other, conforming[-1], scan)
-        ):
+        if other.error and _is_rival(other, answer, declared) and not _is_withdrawn(other, conforming[-1], scan):
             raise _fault(other, scan, lenient)
     if answer.fixes and not lenient:
         raise _fault(answer, scan, lenient)

@@ -5,6 +5,7 @@ import re
 # A string or comment that never ends takes the rest of the text, so that no search reads it twice.
 DOUBLE_QUOTED = r'"(?>[^"\\]*(?:\\.[^"\\]*)*)(?:"|\\?\Z)'
 SINGLE_QUOTED = r"'(?>[^'\\]*(?:\\.[^'\\]*)*)(?:'|\\?\Z)"
+CURLY_QUOTED = r'“[^“”"]*+”'
 COMMENT = r"(?>(?<!\w:)//[^\r\n]*|\#[ ][^\r\n]*|/\*.*?(?:\*/|\Z))"  # neither http://host nor #fff
 
 _GAP = rf"(?>(?:\s+|{COMMENT})*)"
@@ -12,6 +13,7 @@ _TOKEN = re.compile(
     rf"""
       (?P<raw_newline>{DOUBLE_QUOTED})
     | (?P<single_quotes>{SINGLE_QUOTED})
+    | (?P<curly_quotes>{CURLY_QUOTED})
     | (?P<comments>{COMMENT})
     | [\[{{](?={_GAP},).*                       # a comma that follows nothing trails nothing
     | (?P<trailing_comma>,(?={_GAP}[\]}}]))
@@ -48,6 +50,8 @@ def _fixed(name: str, token: str) -> str:
             return _respelt(token, _WHITE_SPACE)
         case "single_quotes" if len(token) > 1 and token.endswith("'"):
             return f'"{_respelt(token[1:-1], _REQUOTED)}"'
+        case "curly_quotes":
+            return f'"{_respelt(token[1:-1], _WHITE_SPACE)}"'
         case "comments" if not _STANDS_FOR_DATA.search(token):
             return re.sub(r"[^\n]", " ", token)  # what follows keeps its line and column
         case "trailing_comma":

@@ -18,6 +18,7 @@ _STRING_PART = re.compile(_CHARACTERS, re.VERBOSE)
 _KEY = re.compile(rf'("{_CHARACTERS}")[ \t\r\n]*+:[ \t\r\n]*+', re.VERBOSE)
 _NEXT = re.compile(r"[^ \t\r\n]")
 _COMMA = re.compile(r"[ \t\r\n]*+,[ \t\r\n]*+")
+_NEXT_RECORD = re.compile(r',\s*+\{\s*+"\w++"')
 _AFTER_VALUE = frozenset(" \t\r\n,]}")
 _scan_value = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 
@@ -53,20 +54,32 @@ class GrowingValue:
         self._wants_item = True
         self._in_runs = True
         self._changed = False
+        self._stuck = False
 
     @property
     def done(self) -> bool:
         return bool(self._root)
 
-    def feed(self, more: str) -> bool:
-        """Read on, and say whether the snapshot has changed."""
+    @property
+    def refused(self) -> str:
+        """The text that it could not take, past any key that the text begins with."""
+        if not self._stuck:
+            return ""
+        return self.rest[_end_of_characters(self.rest, 1) :] if self.rest[0] == '"' else self.rest
+
+    def feed(self, more: str, hurried: bool = False) -> bool:
+        """Read on, and say whether the snapshot has changed.
+
+        Entering an unfinished item costs more than taking all the whole ones before it. When `hurried`, a
+        short one is left for the next call.
+        """
         text, position = self.rest + more, 0
-        self._changed = False
-        while not self._root and position < len(text):
-            reached = self._step(text, position)
-            if reached == position:
+        self._changed = self._stuck = False
+        while not self._root and not self._stuck and position < len(text):
+            start, position = position, self._step(text, position)
+            self._stuck = position == start
+            if hurried and position - start > len(text) // 2 and text.startswith(",", position):
                 break
-            position = reached
         self.rest = text[position:]
         return self._changed
 
@@ -101,16 +114,15 @@ class GrowingValue:
         self._wants_item = False
 
     def _read_string(self, so_far: str, text: str, position: int) -> int:
-        part = _STRING_PART.match(text, position)
-        assert part is not None
-        if part[0]:
-            so_far += json.loads(f'"{part[0]}"') if "\\" in part[0] else part[0]
+        end = _end_of_characters(text, position)
+        if part := text[position:end]:
+            so_far += json.loads(f'"{part}"') if "\\" in part else part
             self._string, self._changed = so_far, True
-        if not text.startswith('"', part.end()):
-            return part.end()
+        if not text.startswith('"', end):
+            return end
         self._string = None
         self._finish(so_far)
-        return part.end() + 1
+        return end + 1
 
     def _begin_item(self, level: _Open, text: str, start: int) -> int:
         """Enter the string, object or array that is the next item."""
@@ -136,9 +148,7 @@ class GrowingValue:
         if end is None:
             return None
         if self._in_runs and len(self._open) > 1:
-            # Siblings tend to end alike. If the guess is not the end of one, the text does not decode.
-            last = text[end - 1]
-            guess = text.rfind(last + ",") + 1 if last in '"]}' else text.rfind(",")
+            guess = _likely_end_of_run(text, end)  # a wrong guess does not decode
             if guess > end and self._accept(level, text[start:guess], decode_quickly):
                 return guess
             run = _end_of_run(level, text, end)
@@ -162,6 +172,19 @@ class GrowingValue:
         return True
 
 
+def _end_of_characters(text: str, position: int) -> int:
+    characters = _STRING_PART.match(text, position)
+    return characters.end() if characters else position
+
+
+def _likely_end_of_run(text: str, end: int) -> int:
+    """Siblings tend to look alike, so find the last seam that is like the one at `end`."""
+    if seam := _NEXT_RECORD.match(text, end):
+        return text.rfind(seam[0])
+    last = text[end - 1]
+    return text.rfind(last + ",") + 1 if last in '"]}' else text.rfind(",")
+
+
 def _end_of_run(level: _Open, text: str, end: int) -> int:
     while (comma := _COMMA.match(text, end)) and (further := _end_of_item(level, text, comma.end())):
         end = further
@@ -179,4 +202,5 @@ def _end_of_item(level: _Open, text: str, position: int) -> int | None:
         end: int = _scan_value(text, position)[1]
     except (StopIteration, ValueError, RecursionError):
         return None
-    return end if text[end - 1] in '"]}el' or text[end : end + 1] in _AFTER_VALUE else None
+    # Only a number can still grow, so any other value is whole as it stands.
+    return end if not text[end - 1].isdigit() or text[end : end + 1] in _AFTER_VALUE else None

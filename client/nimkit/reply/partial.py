@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # of it. A snapshot costs more as the value grows, so only this keeps the total linear.
 _LIVE_SIZE = 1024
 _FRACTION = 32
-_LONGEST_WAIT_IN_PROSE = 256
+_LONGEST_WAIT_IN_PROSE = 64
 _MOST_VALUES_FOLLOWED = 8  # a reply with more is left to `flush`
 
 _CLOSING_TAG = re.compile(CLOSING_TAG)
@@ -52,14 +52,14 @@ class PartialReader:
         """Take the next piece of text, and say whether there is a new partial to hand out."""
         self._deltas.append(delta)
         self._size += len(delta)
-        return self._size >= self._due and self._advance()
+        return self._size >= self._due and self._advance(hurried=self._size - self._value_start > _LIVE_SIZE)
 
     def flush(self) -> bool:
         """Take the end of the text, and say whether there is a last partial to hand out."""
         if self._size > MAX_REPLY_SIZE:
             return False
         shown, restarts = self.partial, self.restarts
-        self._advance()
+        self._advance(hurried=False)
         # Reading on the way had to guess. The whole text has the last word, whatever its chunks were.
         span = self._final_span(Scan("".join(self._read)))
         if span and span.text == self._whole:
@@ -75,23 +75,25 @@ class PartialReader:
         self.partial = final
         return final is not None
 
-    def _advance(self) -> bool:
+    def _advance(self, hurried: bool) -> bool:
         text = "".join(self._deltas)
         self._deltas.clear()
         if self._size > MAX_REPLY_SIZE:
             return False
         self._read.append(text)
         shown = self.partial
-        while text and self._values_followed <= _MOST_VALUES_FOLLOWED:
-            text = self._grow(self._growing, text) if self._growing else self._seek(text)
+        while self._values_followed <= _MOST_VALUES_FOLLOWED:
+            text = self._grow(self._growing, text, hurried) if self._growing else self._seek(text)
+            if not text:
+                break
         grown = self._size - self._value_start
         wait = grown // _FRACTION if grown > _LIVE_SIZE else 1
         self._due = self._size + (wait if self._growing else min(wait, _LONGEST_WAIT_IN_PROSE))
         return self.partial is not shown and self.partial is not None
 
-    def _grow(self, growing: GrowingValue, text: str) -> str:
+    def _grow(self, growing: GrowingValue, text: str, hurried: bool) -> str:
         """Read the value on, and return the text that follows it."""
-        if growing.feed(text) and (snapshot := growing.snapshot()):
+        if growing.feed(text, hurried) and (snapshot := growing.snapshot()):
             self.partial = snapshot
         if growing.done:
             self._growing = None
@@ -100,9 +102,9 @@ class PartialReader:
             elif self.partial:
                 self._whole = "".join(self._read)[self._value_start : self._size - len(growing.rest)]
             return growing.rest
-        if tag := _CLOSING_TAG.search(growing.rest):
+        if tag := _CLOSING_TAG.search(growing.refused):
             self._growing = None
-            return growing.rest[tag.start() :]
+            return tag.string[tag.start() :]
         return ""
 
     def _seek(self, text: str) -> str:

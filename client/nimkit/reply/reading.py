@@ -16,14 +16,14 @@ from nimkit.reply.strict import UNSURE, check_size, decode_quickly
 from nimkit.schema import Contract, contract_for
 
 T = TypeVar("T")
+How = Literal["direct", "fenced", "scanned"]
 
 _CUT_SHORT = {
     "length": "the reply was cut at the token limit",
     "abort": "the server aborted the reply",
     "repetition": "the server stopped the reply because it kept repeating itself",
 }
-_FENCE = re.compile(r"```(?:\w*\r?\n)?(.*?)(?:```)?", re.DOTALL)
-_LONGEST_CHOICE = 1024
+_FENCE = re.compile(r"```(?:\w*\r?\n)?")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Parsed(Generic[T]):
     """A value that satisfies the contract, and how it was read."""
 
     value: T
-    how: Literal["direct", "fenced", "scanned"]
+    how: How
     fixes: tuple[str, ...]
     json: str = field(default="", repr=False, compare=False)
     """The value's own valid JSON text."""
@@ -45,9 +45,7 @@ def parse(
 def parse(
     text: str | None, schema: object, finish_reason: str | None = "stop", lenient: bool = False
 ) -> Parsed[Any]: ...
-def parse(
-    text: str | None, schema: Any, finish_reason: str | None = "stop", lenient: bool = False
-) -> Parsed[Any]:
+def parse(text: str | None, schema: Any, finish_reason: str | None = "stop", lenient: bool = False) -> Parsed[Any]:
     """Read a model's reply against a Python type or a JSON Schema, or raise `OutputError`.
 
     The text is never edited unless `lenient` is set, and then only by fixes that have exactly one reading.
@@ -59,13 +57,21 @@ def parse(
         raise OutputError("truncated", _CUT_SHORT[finish_reason])
     text = text or ""
     check_size(text)
-    data = decode_quickly(text)
+    # Nearly every reply is one value, bare or in a fence, and needs no search.
+    body, how = _unfenced(text)
+    data = decode_quickly(body)
     if data is UNSURE:
         return _search(text, contract, lenient)
     if contract.is_echo(data):
         raise echo_error()
+    return Parsed(contract.validate(data, body), how, (), body)
+
+
+def _unfenced(text: str) -> tuple[str, How]:
     text = text.strip()
-    return Parsed(contract.validate(data, text), "direct", (), text)
+    if fence := _FENCE.match(text):
+        return text[fence.end() :].removesuffix("```").strip(), "fenced"
+    return text, "direct"
 
 
 def _search(text: str, contract: Contract[T], lenient: bool) -> Parsed[T]:
@@ -81,17 +87,16 @@ def _search(text: str, contract: Contract[T], lenient: bool) -> Parsed[T]:
 
 def _bare_choice(answer: str, contract: Contract[T], lenient: bool) -> Parsed[T] | None:
     """Read `bug` as `"bug"`, where that is the whole answer and one of the schema's choices."""
-    if len(answer) > _LONGEST_CHOICE or contract.schema.get("type") in ("object", "array"):
+    if contract.schema.get("type") in ("object", "array"):
         return None
-    fence = _FENCE.fullmatch(answer)
-    word = fence[1].strip() if fence else answer
+    word, how = _unfenced(answer)
     if not word or word not in _choices(contract.schema) or decode_quickly(word) is not UNSURE:
         return None
     quoted, fixes = json.dumps(word, ensure_ascii=False), ("unquoted_choice",)
     value = contract.validate(word, quoted)
     if not lenient:
         raise OutputError("syntax", f"{word} must be in double quotes ({lenient_hint(fixes)})")
-    return Parsed(value, "fenced" if fence else "direct", fixes, quoted)
+    return Parsed(value, how, fixes, quoted)
 
 
 def _choices(schema: dict[str, Any]) -> Iterator[Any]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import orjson
 
-from nimkit.reply.fixes import COMMENT, DOUBLE_QUOTED, SINGLE_QUOTED, fix
+from nimkit.reply.fixes import COMMENT, CURLY_QUOTED, DOUBLE_QUOTED, SINGLE_QUOTED, fix
 from nimkit.reply.span import CONTEXT, Span
 from nimkit.reply.strict import MAX_DEPTH, UNSURE, decode_quickly
 from nimkit.reply.thought import CLOSING_TAG, OPENING_TAG, end_of_thought
@@ -22,15 +22,16 @@ _SCALAR_LINE = rf"""
       | (?P<cut_string>{_IN_QUOTES}\\?\Z) )
 """
 _LANDMARK = rf"""
+    (?=[<◁\[\]{{}}"']|^) (?:  # one cheap test rules out most characters
       (?P<opening_tag>{OPENING_TAG}) | (?P<closing_tag>{CLOSING_TAG})
     | (?P<quoted_bracket>"[\[\]{{}}]"|'[\[\]{{}}]')(?=[\s.,;)]|\Z)
     | (?P<opener>[\[{{](?>(?:\s*+[\[{{])*)) | (?P<closer>[\]}}])
-    | ^{_SCALAR_LINE}
+    | ^{_SCALAR_LINE} )
 """
 # How JSON, even broken JSON, goes on from its bracket, and `{name}`, `[see above]` or `[0, 1)` do not.
 _ATTEMPT = rf"""
       [\[{{] \s*+ (?: ["'“‘] | \\" | /[/*] | \#[ ] | \.\.\.\s*+, )
-    | (?<!:-)(?<![ ]:) [\[{{] \s*+ [\w.+-]*+ \s*+ \Z
+    | (?<!:-)(?<![ ]:) [\[{{] \s*+ (?:[\d.eE+-]*+|tr?u?|fa?l?s?|nu?l?) \s*+ \Z
     | \{{ \s*+ (?: \}} | [\w$-]++\s*+: )
     | \[ \s*+ (?: \] | {_WORD} | {NUMBER} (?!,[ ]?[\w.]++\)) (?:\s*+[,\]/\#]|\s++\d) )
     | ^\[ \s*+ \w++,
@@ -38,7 +39,7 @@ _ATTEMPT = rf"""
 # A quote inside a word is an apostrophe. A string that runs straight into more text had a bare quote in it.
 _INSIDE = rf"""
       (?P<opener>[\[{{]) | (?P<closer>[\]}}]) | {COMMENT}
-    | (?:{DOUBLE_QUOTED}|(?<!\w){SINGLE_QUOTED}) (?P<garbled>(?=[ ]*+[\w"]))?
+    | (?:{DOUBLE_QUOTED}|(?<!\w){SINGLE_QUOTED}|{CURLY_QUOTED}) (?P<garbled>(?=[ ]*+[\w"]))?
     | (?P<closing_tag>{CLOSING_TAG})
 """
 _TAG_AT_LINE_END = rf"^{CLOSING_TAG}|{CLOSING_TAG}\r?\n"

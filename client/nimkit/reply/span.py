@@ -6,7 +6,7 @@ from dataclasses import dataclass
 CONTEXT = 64
 """How many characters on each side of a span are looked at."""
 
-INTRODUCTION = r"(?:[:=]|\b(?i:is|are|be|it's|actually|rather|meant?|wait|sorry),?)[\s`*]*"
+INTRODUCTION = r"(?:[:=]|\b(?i:is|are|be|it's|actually|rather|meant?|wait|sorry|oops|make that|no,),?)[\s`*]*"
 """Words that present what follows as an answer."""
 
 _INTRODUCED = re.compile(rf"{INTRODUCTION}\Z")
