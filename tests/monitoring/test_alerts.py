@@ -29,7 +29,7 @@ ENGINES = {
         "running": "sglang:num_running_reqs",
         "waiting": "sglang:num_queue_reqs",
         "cache": "sglang:token_usage",
-        "tokens": "sglang:generation_tokens_total",
+        "tokens": "sglang:inter_token_latency_seconds_count",
         "first_token": "sglang:time_to_first_token_seconds_bucket",
     },
 }

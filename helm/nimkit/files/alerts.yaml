@@ -33,6 +33,7 @@ groups:
           summary: "{{ $labels.instance }} exports no metric that these rules know."
           description: The other alerts and the autoscaler are blind. Compare its /v1/metrics with the names in the rules.
 
+      # SGLang adds to its token counter only when a request ends, so one long answer would look like a stall.
       - alert: NimStalled
         expr: |
           sum by (instance, pod) (
@@ -43,7 +44,7 @@ groups:
           and sum by (instance, pod) (
             rate(generation_tokens_total{job='nim'}[3m])
             or rate(vllm:generation_tokens_total{job='nim'}[3m])
-            or rate(sglang:generation_tokens_total{job='nim'}[3m])
+            or rate(sglang:inter_token_latency_seconds_count{job='nim'}[3m])
           ) == 0
         for: 3m
         labels: {severity: critical}
