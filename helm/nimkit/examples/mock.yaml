@@ -1,0 +1,8 @@
+# The whole chart with no GPU and no NGC key. Build deploy/Dockerfile and push it to a registry of yours.
+mock:
+  enabled: true
+  image:
+    repository: registry.example.com/nimkit
+    tag: "0.1.0"
+persistence:
+  size: 1Gi

@@ -1,0 +1,72 @@
+"""The server's preStop hook: wait until it has nothing left to answer, since SIGTERM cuts answers off.
+
+It runs in NVIDIA's image, so it uses the standard library of Python 3.10 and nothing else.
+"""
+
+import argparse
+import re
+import time
+from http.client import HTTPException
+from urllib.error import HTTPError, URLError
+from urllib.request import ProxyHandler, build_opener
+
+# The names of 1.x, vLLM, SGLang and Dynamo, without their prefixes.
+IN_FLIGHT = "num_requests_(?:running|waiting)|num_(?:running|queue)_reqs|(?:inflight|queued)_requests"
+WORK_DONE = "generation_tokens_total"
+POLL_SECONDS = 0.25
+
+direct = build_opener(ProxyHandler({}))  # the pod's proxy is for downloads
+
+
+def samples(metrics: str, names: str) -> list[float]:
+    return [float(value) for value in re.findall(rf"^[\w:]*(?:{names})(?:{{.*}})? (\S+)", metrics, re.M)]
+
+
+def read_metrics(url: str) -> str:
+    try:
+        response = direct.open(f"{url}/v1/metrics", timeout=10)
+    except HTTPError as error:
+        if error.code != 404:
+            raise
+        response = direct.open(f"{url}/metrics", timeout=10)
+    with response:
+        return str(response.read(), "utf-8")
+
+
+def idle_mark(url: str) -> float | None:
+    """None while the server is busy, or may be. Otherwise a number that moves whenever it answers."""
+    try:
+        metrics = read_metrics(url)
+    except HTTPError as error:
+        return 0 if error.code in (502, 503) else None  # NIM's proxy, with no engine behind it
+    except URLError as error:
+        return None if isinstance(error.reason, TimeoutError) else 0  # too busy to accept, or not there
+    except (OSError, HTTPException):
+        return None
+    in_flight = samples(metrics, IN_FLIGHT)
+    return sum(samples(metrics, WORK_DONE)) if in_flight and not any(in_flight) else None
+
+
+def drain(url: str, timeout: float, quiet: float) -> None:
+    """One idle moment proves little: a caller on an open connection may be between two requests."""
+    deadline = time.monotonic() + timeout
+    last_mark, idle_since = None, 0.0
+    while time.monotonic() < deadline:
+        mark = idle_mark(url)
+        if mark is None or mark != last_mark:
+            last_mark, idle_since = mark, time.monotonic()
+        elif time.monotonic() - idle_since >= quiet:
+            return
+        time.sleep(POLL_SECONDS)
+    raise SystemExit(f"Not seen idle within {timeout:g} s: answers may be cut off. See drain.timeoutSeconds.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("url")
+    parser.add_argument("--delay", type=float, default=5, help="seconds for the pod to leave the Service")
+    parser.add_argument("--timeout", type=float, default=300, help="the longest wait after that")
+    parser.add_argument("--quiet", type=float, default=2, help="seconds without work that count as idle")
+    options = parser.parse_args()
+    time.sleep(options.delay)
+    drain(options.url, options.timeout, options.quiet)

@@ -1,0 +1,67 @@
+{{/* Takes (list $ component), as the other templates in this file do. */}}
+{{- define "nimkit.container" -}}
+{{- $ := first . -}}
+name: nim
+{{ include "nimkit.serverImageContainer" $ }}
+{{ include "nimkit.command" . }}
+env:
+  {{- include "nimkit.env" $ | nindent 2 }}
+ports:
+  - {name: http-openai, containerPort: {{ $.Values.model.openaiPort }}}
+resources:
+  {{- include "nimkit.resources" $ | nindent 2 }}
+volumeMounts:
+  - {name: scripts, mountPath: /etc/nimkit/scripts, readOnly: true}
+  {{- include "nimkit.volumeMounts" $ | nindent 2 }}
+{{- include "nimkit.probes" . }}
+{{- if $.Values.drain.enabled }}
+lifecycle:
+  preStop:
+    exec:
+      command: {{ include "nimkit.drainCommand" . }}
+{{- end }}
+{{- end }}
+
+{{- define "nimkit.command" -}}
+{{- $ := first . }}
+{{- $args := include "nimkit.args" $ | fromYamlArray }}
+{{- if eq (last .) "worker" }}
+{{- $args = list "nim-serve-ray" "--head-address" "$(LWS_LEADER_ADDRESS):6379" }}
+{{- else if $.Values.multiNode.enabled }}
+{{- $args = concat (list "nim-serve-ray" "--head" "--port" "6379") $args }}
+{{- end }}
+{{- if $.Values.mock.enabled -}}
+args: [mock, --host, 0.0.0.0]
+{{- else }}
+{{- include "nimkit.fields" (dict "command" $.Values.customCommand "args" $args) }}
+{{- end }}
+{{- end }}
+
+{{- define "nimkit.probes" -}}
+{{- $ := first . }}
+{{- $rayWorker := and (eq (last .) "worker") (not $.Values.mock.enabled) }}
+{{- range $name := list "startupProbe" "readinessProbe" "livenessProbe" }}
+{{- $probe := get $.Values $name }}
+{{- if $probe.enabled }}
+{{ $name }}:
+  {{- if $rayWorker }}
+  exec: {command: [sh, -c, ray status]}
+  {{- else if and (eq (toString $probe.method) "script") (not $.Values.mock.enabled) }}
+  exec: {command: {{ toJson $probe.command }}}
+  {{- else }}
+  httpGet: {path: {{ $probe.path | quote }}, port: http-openai}
+  {{- end }}
+  {{- omit $probe "enabled" "path" "method" "command" | toYaml | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A worker watches its leader, whose answers would end with it. Only a shell can expand that address here. */}}
+{{- define "nimkit.drainCommand" -}}
+{{- $ := first . }}
+{{- $worker := eq (last .) "worker" }}
+{{- $url := printf "http://%s:%v" (ternary "$LWS_LEADER_ADDRESS" "127.0.0.1" $worker) $.Values.model.openaiPort }}
+{{- $command := list "python3" "/etc/nimkit/scripts/drain.py" $url
+  "--delay" (int $.Values.drain.delaySeconds | toString) "--timeout" (int $.Values.drain.timeoutSeconds | toString) }}
+{{- ternary (list "sh" "-c" (join " " $command)) $command $worker | toJson }}
+{{- end }}

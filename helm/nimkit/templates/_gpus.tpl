@@ -1,0 +1,72 @@
+{{/* The GPU and MIG resources that the values name, as a map. */}}
+{{- define "nimkit.namedGpus" -}}
+{{- $resources := .Values.resources | default dict }}
+{{- range $name, $count := mergeOverwrite dict ($resources.requests | default dict) ($resources.limits | default dict) }}
+{{- if and (regexMatch `^nvidia\.com/(gpu|mig-)` $name) (not (kindIs "invalid" $count)) }}
+{{ $name }}: {{ int $count }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The GPUs of one pod, as a map. They are no default in values.yaml: Helm would keep that beside a MIG slice. */}}
+{{- define "nimkit.gpus" -}}
+{{- $split := include "nimkit.parallelism" . | fromYaml }}
+{{- $pods := include "nimkit.groupSize" . }}
+{{- $needed := div (mul (max $split.tensor 1) (max $split.pipeline 1)) $pods | max 1 }}
+{{- if .Values.multiNode.enabled }}{{ $needed = .Values.multiNode.gpusPerNode | default $needed }}{{ end }}
+{{- include "nimkit.namedGpus" . | fromYaml | default (dict "nvidia.com/gpu" (int $needed)) | toYaml }}
+{{- end }}
+
+{{- define "nimkit.gpusPerPod" -}}
+{{- $total := 0 }}
+{{- range include "nimkit.gpus" . | fromYaml }}{{ $total = add $total . }}{{ end }}
+{{- $total }}
+{{- end }}
+
+{{- define "nimkit.groupSize" -}}
+{{ ternary .Values.multiNode.workers 1 .Values.multiNode.enabled }}
+{{- end }}
+
+{{/* What a profile's name, such as vllm-bf16-tp2-pp1, says of the split; 0 where it says nothing. */}}
+{{- define "nimkit.profileParallelism" -}}
+{{- $profile := .Values.model.profile | default "" -}}
+tensor: {{ regexFind `-tp\d+` $profile | trimPrefix "-tp" | default 0 }}
+pipeline: {{ regexFind `-pp\d+` $profile | trimPrefix "-pp" | default 0 }}
+{{- end }}
+
+{{/* The split that the values ask for, directly or through the profile. */}}
+{{- define "nimkit.parallelism" -}}
+{{- $profile := include "nimkit.profileParallelism" . | fromYaml -}}
+tensor: {{ .Values.model.tensorParallelSize | default $profile.tensor }}
+pipeline: {{ .Values.model.pipelineParallelSize | default $profile.pipeline }}
+{{- end }}
+
+{{/* The split of a group: where the values leave it open, a stage on each node, over all its GPUs. */}}
+{{- define "nimkit.groupParallelism" -}}
+{{- $asked := include "nimkit.parallelism" . | fromYaml }}
+{{- $gpus := mul (include "nimkit.gpusPerPod" .) .Values.multiNode.workers }}
+{{- $tensor := $asked.tensor | default (div $gpus ($asked.pipeline | default .Values.multiNode.workers)) | max 1 -}}
+tensor: {{ $tensor }}
+pipeline: {{ $asked.pipeline | default (div $gpus $tensor) | max 1 }}
+{{- end }}
+
+{{- define "nimkit.resources" -}}
+{{- $resources := deepCopy (.Values.resources | default dict) }}
+{{- range $kind := list "requests" "limits" }}
+{{- $amounts := dict }}
+{{- range $name, $amount := get $resources $kind | default dict }}
+{{- if and $amount (not (and $.Values.mock.enabled (hasPrefix "nvidia.com/" $name))) }}
+{{- $_ := set $amounts $name $amount }}
+{{- end }}
+{{- end }}
+{{- $_ := set $resources $kind $amounts }}
+{{- end }}
+{{- if not .Values.mock.enabled }}
+{{- $_ := merge $resources.limits (include "nimkit.gpus" . | fromYaml) }}
+{{- end }}
+{{- /* A limit stands in for a missing request; with neither, the pod would be the first to be evicted. */}}
+{{- range $name, $floor := dict "cpu" "250m" "memory" "1Gi" }}
+{{- if not (hasKey $resources.limits $name) }}{{ $_ := merge $resources.requests (dict $name $floor) }}{{ end }}
+{{- end }}
+{{- include "nimkit.fields" $resources }}
+{{- end }}

@@ -1,0 +1,33 @@
+{{- if .Values.ingress.enabled }}
+{{- $ingress := .Values.ingress }}
+{{- $seconds := int $ingress.timeoutSeconds | toString }}
+{{- $forStreams := dict
+  "nginx.ingress.kubernetes.io/proxy-read-timeout" $seconds
+  "nginx.ingress.kubernetes.io/proxy-send-timeout" $seconds
+  "nginx.ingress.kubernetes.io/proxy-buffering" "off"
+  "nginx.ingress.kubernetes.io/proxy-body-size" "32m"
+  "haproxy.org/timeout-server" (print $seconds "s")
+  "haproxy.router.openshift.io/timeout" (print $seconds "s") }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "nimkit.metadata" (list . (include "nimkit.front" .) "") | nindent 2 }}
+  annotations:
+    {{- mergeOverwrite $forStreams ($ingress.annotations | default dict) | toYaml | nindent 4 }}
+spec:
+  {{- include "nimkit.fields" (dict "ingressClassName" $ingress.className "tls" $ingress.tls) | nindent 2 }}
+  rules:
+    {{- range $ingress.hosts }}
+    - host: {{ .host | default "" | quote }}
+      http:
+        paths:
+          {{- range .paths | default (list dict) }}
+          - path: {{ .path | default "/" | quote }}
+            pathType: {{ .pathType | default "Prefix" }}
+            backend:
+              service:
+                name: {{ include "nimkit.frontServiceName" $ }}
+                port: {number: {{ $.Values.service.openaiPort }}}
+          {{- end }}
+    {{- end }}
+{{- end }}

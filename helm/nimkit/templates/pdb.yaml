@@ -1,0 +1,3 @@
+{{- if and .Values.podDisruptionBudget.enabled (gt (include "nimkit.mostReplicas" . | int) 1) }}
+{{ include "nimkit.disruptionBudget" (list . "server" "") }}
+{{- end }}

@@ -1,0 +1,1 @@
+{{ include "nimkit.service" (list . "server" (include "nimkit.serviceName" .)) }}

@@ -1,0 +1,394 @@
+# values.schema.json and docs/values.md are generated from this file by scripts/values-reference.
+# A key's type is that of its default; an "@schema" line adds to it.
+
+## Image and model
+
+image:
+  # The NIM image, without its tag.
+  # @schema pattern: "^[^@ ]*/[^:@ /]+$|^[^:@ /]+$"
+  repository: nvcr.io/nim/meta/llama-3.1-8b-instruct
+  # In quotes. Empty means the chart's appVersion, for the default repository only.
+  # @schema type: [string, number]
+  tag: ""
+  # Pins the image's content.
+  # @schema pattern: "^(sha256:[0-9a-f]{64})?$"
+  digest: ""
+  # Which settings the image understands. Empty follows a numeric tag; 3.x counts as 2.
+  # @schema {type: [string, integer], enum: ["", 1, 2, "1", "2"]}
+  generation: ""
+  # When the node pulls.
+  # @schema enum: [IfNotPresent, Always, Never]
+  pullPolicy: IfNotPresent
+# Secrets that open the image's registry.
+# @schema items: {type: object, required: [name]}
+imagePullSecrets:
+  - name: ngc-secret
+
+model:
+  # Weights for a model-free image: `hf://`, `ngc://`, `s3://` or an absolute path.
+  modelPath: ""
+  # The name that callers send as `model`. Empty keeps the image's own.
+  servedName: ""
+  # The model that `helm test` asks for. Empty takes what the server lists.
+  name: ""
+  # A profile's id or name, for the server and the pre-warm Job. Empty lets NIM choose.
+  profile: ""
+  # The engine inside a 2.x image, which decides the names of flags and metrics.
+  # @schema enum: [vllm, sglang]
+  engine: vllm
+  # Context length in tokens; a shorter one needs less GPU memory. 0 keeps the model's.
+  maxModelLen: 0
+  # GPUs that share each layer. 0 leaves it to the profile.
+  tensorParallelSize: 0
+  # Stages that the layers are split into. 0 leaves it to the profile.
+  pipelineParallelSize: 0
+  # Turns tool calling on, with this parser: `llama3_json`, for example.
+  toolCallParser: ""
+  # Keeps thought out of the answer, with this parser: `nemotron_v3`, for example.
+  reasoningParser: ""
+  # The grammar engine: `xgrammar`, for example. Empty keeps the image's.
+  structuredOutputBackend: ""
+  lora:
+    # Turns LoRA on: a folder that holds one folder per adapter, mounted by `extraVolumes`.
+    source: ""
+    # The highest rank among the adapters. 0 keeps the image's limit.
+    maxRank: 0
+    # How often to look for new adapters. 0 looks only at the start.
+    refreshSeconds: 0
+  # The Secret whose key `NGC_API_KEY` downloads the weights. Empty for a model that needs none.
+  ngcAPISecret: ngc-api
+  # Makes the chart create that Secret and the first pull secret. Helm then stores the key too.
+  ngcAPIKey: ""
+  # The Secret whose key `HF_TOKEN` opens gated Hugging Face weights.
+  hfTokenSecret: ""
+  # Where the weights' volume is mounted.
+  # @schema pattern: ^/
+  nimCache: /model-store
+  # The container's port.
+  # @schema {minimum: 1, maximum: 65535}
+  openaiPort: 8000
+  # Logs as JSON lines. Always off on several nodes.
+  jsonLogging: true
+  # NIM's log level.
+  logLevel: INFO
+  # More labels for the server's pods.
+  labels: {}
+# Variables for the server. One with the name of the chart's own replaces it.
+# @schema items: {type: object, required: [name], properties: {value: {type: string}}}
+env: []
+# Container arguments, one item for each flag and each value. The chart's flags follow them.
+# @schema items: {type: string}
+customArgs: []
+# Replaces the image's entry point.
+# @schema items: {type: string}
+customCommand: []
+
+mock:
+  # Runs the CPU mock in place of NIM, with no GPU and no NGC secrets.
+  enabled: false
+  image:
+    # Where you pushed the image built from deploy/Dockerfile.
+    repository: ""
+    # In quotes. Empty means the chart's version.
+    tag: ""
+    # When the node pulls.
+    # @schema enum: [IfNotPresent, Always, Never]
+    pullPolicy: IfNotPresent
+    # Secrets that open its registry, as `{name: ...}`.
+    pullSecrets: []
+  # The server to imitate. Empty follows the generation and the engine.
+  profile: ""
+
+## Weights
+
+persistence:
+  # Keeps the weights in a claim. Unset means yes, unless `hostPath` or `nfs` is enabled.
+  # @schema type: [boolean, "null"]
+  enabled: null
+  # A claim of your own, shared by all replicas. Say what it allows in `accessMode`.
+  existingClaim: ""
+  # Empty takes the cluster's default; `-` asks for a volume with no class.
+  storageClass: ""
+  # `ReadWriteMany` gives all replicas one claim; otherwise a StatefulSet makes one each.
+  # @schema enum: [ReadWriteOnce, ReadWriteOncePod, ReadWriteMany]
+  accessMode: ReadWriteOnce
+  # Leave room for two versions of the weights: an upgrade may download new ones.
+  size: 100Gi
+  # Annotations for the claims.
+  annotations: {}
+  stsPersistentVolumeClaimRetentionPolicy:
+    # What an uninstall does to each replica's claim. A shared claim is always kept.
+    # @schema enum: [Retain, Delete]
+    whenDeleted: Retain
+    # What scaling down does to it.
+    # @schema enum: [Retain, Delete]
+    whenScaled: Retain
+hostPath:
+  # Keeps the weights in a folder of each node.
+  enabled: false
+  # Make it beforehand, writable by the pod's user: `fsGroup` does not apply to it.
+  path: /model-store
+nfs:
+  # Keeps the weights on an NFS export that the pod's user may write to.
+  enabled: false
+  # The server's address.
+  server: ""
+  # The export.
+  path: /exports
+  # For 1.x only: 2.x writes to its cache even when it is full.
+  readOnly: false
+prewarm:
+  # Downloads `model.profile` once, in a Job with no GPU. Needs a shared claim or NFS.
+  enabled: false
+  # The Job's resources.
+  # @schema type: object
+  resources:
+    requests: {cpu: 250m, memory: 1Gi}
+airGap:
+  # Starts from weights that are already there, with no keys and no download.
+  enabled: false
+proxy:
+  # The proxy for HTTPS, as a URL. One with a password goes in `env`, from a Secret.
+  https: ""
+  # The proxy for plain HTTP.
+  http: ""
+  # More hosts to reach directly, besides loopback and the cluster's own names.
+  noProxy: []
+caBundle:
+  # A ConfigMap with every CA to trust: it replaces the image's list.
+  configMap: ""
+  # The key that holds them.
+  key: ca-bundle.crt
+
+## Running
+
+# Servers, or groups on several nodes. Upgrading a single one is an outage.
+replicaCount: 1
+# The server's resources. Unless you name a GPU or MIG resource, the chart asks for the GPUs that the
+# parallelism needs. CPU and memory that you leave out get a token request: 250m and 1Gi.
+# @schema propertyNames: {enum: [requests, limits, claims]}
+resources: {}
+# The size of `/dev/shm`, which counts as the pod's memory.
+shmSize: 16Gi
+statefulSet:
+  # A StatefulSet, which can give each replica a claim; otherwise a Deployment.
+  enabled: true
+deployment:
+  # A Deployment's strategy. Empty stops a pod before it starts one, so that no spare GPU is needed.
+  strategy: {}
+drain:
+  # Lets running answers finish before the server is told to stop.
+  enabled: true
+  # How long a stopping pod expects new requests, while its address leaves the Service.
+  delaySeconds: 5
+  # The longest wait for running answers after that.
+  timeoutSeconds: 300
+multiNode:
+  # Spreads each replica over several nodes. Needs 2.x and LeaderWorkerSet.
+  enabled: false
+  # Pods in a group, the leader included.
+  # @schema minimum: 1
+  workers: 2
+  # GPUs in each pod. 0 takes the number in `resources`, or 1.
+  gpusPerNode: 0
+  # Seconds that the leader waits for its workers.
+  clusterStartTimeout: 1800
+  leaderWorkerSet:
+    # The only way that this chart runs on several nodes.
+    enabled: true
+autoscaling:
+  # Scales on queue length. Needs an adapter that serves Prometheus metrics to Kubernetes.
+  enabled: false
+  # The fewest replicas.
+  # @schema minimum: 1
+  minReplicas: 1
+  # The most.
+  # @schema minimum: 1
+  maxReplicas: 10
+  # Waiting requests per replica to aim for.
+  # @schema minimum: 1
+  queueLength: 5
+  # HorizontalPodAutoscaler metrics, in place of queue length.
+  metrics: []
+  # How long load must stay low before a replica goes; starting one again takes minutes.
+  # @schema maximum: 3600
+  scaleDownStabilizationSecs: 900
+podDisruptionBudget:
+  # From two replicas up, lets node maintenance take one at a time.
+  enabled: true
+
+## Probes
+
+# Holds the other probes back until the model is loaded: 60 minutes, for a cold download.
+# @schema $ref: "#/definitions/probe"
+startupProbe: {enabled: true, path: /v1/health/ready, periodSeconds: 5, timeoutSeconds: 10, failureThreshold: 720}
+# Decides who gets requests. A busy server can take over 5 seconds to answer it.
+# @schema $ref: "#/definitions/probe"
+readinessProbe: {enabled: true, path: /v1/health/ready, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 3}
+# Restarts a dead server. With `method: script`, a probe runs its `command` instead.
+# @schema $ref: "#/definitions/probe"
+livenessProbe: {enabled: true, path: /v1/health/live, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
+
+## Pods
+
+# Set the three ids to null where the platform assigns them, as OpenShift does.
+# @schema type: object
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  fsGroup: 1000
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+# The root file system stays writable, since NIM writes its proxy's files there.
+# @schema type: object
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+serviceAccount:
+  # Makes an account for the release. Its token is never mounted.
+  create: false
+  # The account to make or use.
+  name: ""
+  # For a cloud identity, for example.
+  annotations: {}
+# `nvidia`, where that is not the nodes' default runtime.
+runtimeClassName: ""
+# The server's priority.
+priorityClassName: ""
+# Labels of the nodes to run on.
+nodeSelector: {}
+# The server's affinity.
+affinity: {}
+# Taints that the pods put up with.
+tolerations:
+  - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+# Empty spreads replicas over nodes where there is room.
+topologySpreadConstraints: []
+# More annotations for the server's pods.
+podAnnotations: {}
+# More volumes: a list, or a map keyed by name.
+# @schema type: [object, array]
+extraVolumes: {}
+# Their mounts in the server, likewise.
+# @schema type: [object, array]
+extraVolumeMounts: {}
+initContainers:
+  # Containers to run before the server.
+  extraInit: []
+# Replaces `nimkit` in the names of resources.
+nameOverride: ""
+# Replaces the whole name.
+fullnameOverride: ""
+
+## Reaching it
+
+service:
+  # Any other type publishes NIM or, where it is on, the gateway.
+  # @schema enum: [ClusterIP, NodePort, LoadBalancer]
+  type: ClusterIP
+  # The port that callers use, on the gateway's Service too.
+  # @schema {minimum: 1, maximum: 65535}
+  openaiPort: 8000
+  # The name of NIM's Service. Empty means `<release>-nimkit`.
+  name: ""
+  # Address ranges that a load balancer admits.
+  loadBalancerSourceRanges: []
+  # Annotations for the Service that callers use.
+  annotations: {}
+  # More labels for it.
+  labels: {}
+ingress:
+  # Publishes through an Ingress.
+  enabled: false
+  # Its class.
+  className: ""
+  # Each with `host` and `paths`; a path has `path` and `pathType`. No paths means all.
+  # @schema items: {$ref: "#/definitions/ingressHost"}
+  hosts: []
+  # As in an Ingress.
+  tls: []
+  # The longest silence, set for ingress-nginx, HAProxy and OpenShift.
+  timeoutSeconds: 3600
+  # These win over the chart's own.
+  annotations: {}
+httpRoute:
+  # Publishes through the Gateway API.
+  enabled: false
+  # The Gateways to attach to.
+  parentRefs: []
+  # The names to answer.
+  hostnames: []
+  # The longest request, stream included.
+  # @schema maximum: 99999
+  timeoutSeconds: 3600
+  # Annotations for the route.
+  annotations: {}
+networkPolicy:
+  # Admits this namespace, those listed, and what you publish or scrape. Outgoing traffic is not limited.
+  enabled: true
+  # More namespaces whose pods may call.
+  # @schema items: {type: string}
+  allowedNamespaces: []
+  # More callers, as NetworkPolicy peers.
+  allowedPeers: []
+  # Where the Ingress or Gateway controller runs. Empty admits any address once a route is published.
+  # @schema items: {type: string}
+  ingressNamespaces: []
+  # Where the scraper runs. Empty admits pods labelled as Prometheus, in any namespace, once a
+  # ServiceMonitor is on.
+  # @schema items: {type: string}
+  scrapeNamespaces: []
+gateway:
+  # Puts the authenticating gateway in front, and closes NIM to other callers.
+  enabled: false
+  image:
+    # Where you pushed the image built from deploy/Dockerfile.
+    repository: ""
+    # In quotes. Empty means the chart's version.
+    tag: ""
+    # When the node pulls.
+    # @schema enum: [IfNotPresent, Always, Never]
+    pullPolicy: IfNotPresent
+    # Secrets that open its registry, as `{name: ...}`.
+    pullSecrets: []
+  # The Secret whose key `NIMKIT_GATEWAY_KEYS` lists the callers' keys. A change needs no restart.
+  keysSecret: ""
+  # Runs with no keys at all.
+  open: false
+  # Gateway pods.
+  replicaCount: 2
+  # Each one's resources.
+  # @schema type: object
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  # More arguments for `nimkit gateway`.
+  # @schema items: {type: string}
+  extraArgs: []
+  # Its variables, such as `NIM_API_KEY` from a Secret.
+  env: []
+
+## Monitoring
+
+metrics:
+  # False rules out the ServiceMonitor. NIM serves its metrics either way.
+  enabled: true
+  serviceMonitor:
+    # Has the Prometheus Operator scrape NIM and the gateway.
+    enabled: false
+    # The labels that your Prometheus selects monitors by.
+    additionalLabels: {}
+    # How often.
+    interval: 15s
+  prometheusRule:
+    # Installs the alert rules.
+    enabled: false
+    # The labels that your Prometheus selects rules by.
+    additionalLabels: {}
+  dashboard:
+    # Installs the Grafana dashboard, as a ConfigMap.
+    enabled: false
+    # The labels that Grafana's sidecar looks for.
+    # @schema type: object
+    labels: {grafana_dashboard: "1"}
