@@ -12,6 +12,7 @@ from nimkit.detect.server import VERDICT_SECONDS, Server
 from nimkit.detect.verdict import Capabilities
 from nimkit.ladder.call import Call
 from nimkit.messages import Prompt, as_messages
+from nimkit.observe import Observer, Stats
 from nimkit.options import Options, Settings
 from nimkit.result import Result
 from nimkit.schema import contract_for
@@ -31,6 +32,8 @@ READY_SECONDS = 3600.0
 
 
 class BaseClient:
+    _pool: Any
+
     def __init__(
         self,
         base_url: str | None = None,
@@ -40,6 +43,8 @@ class BaseClient:
         headers: Mapping[str, str] | None = None,
         http_client: Any = None,
         verdict_seconds: float = VERDICT_SECONDS,
+        trace: str | os.PathLike[str] | None = None,
+        trace_content: bool = False,
         **defaults: Unpack[Options],
     ) -> None:
         """A client of one server. It is safe to share, and cheapest when reused.
@@ -47,6 +52,7 @@ class BaseClient:
         `base_url`, `model` and `api_key` default to NIM_BASE_URL, NIM_MODEL and NIM_API_KEY; with no model,
         the server's only one is used. `http_client` is your own httpx client, which stays yours to close.
         What detection finds is kept for `verdict_seconds`. Any option of a call sets its default.
+        `trace` is a file that gets a record of each call; `trace_content` adds prompts, replies and values.
         """
         endpoint = Endpoint(
             base_url or os.environ.get("NIM_BASE_URL"), api_key or os.environ.get("NIM_API_KEY"), headers
@@ -54,7 +60,13 @@ class BaseClient:
         self.base_url = endpoint.url
         self._server = Server(endpoint, model or os.environ.get("NIM_MODEL") or None, verdict_seconds)
         self._settings = Settings().merged(defaults)
+        self._observer = Observer(trace, trace_content)
         self._connect(endpoint, http_client)
+
+    @property
+    def stats(self) -> Stats:
+        """How this client's calls have ended so far. It is a copy, so two can be compared."""
+        return self._observer.stats
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.base_url!r}, model={self._server.model!r})"
@@ -71,7 +83,8 @@ class BaseClient:
         throttle: Throttle | None = None,
     ) -> Flow[Result[Any]]:
         messages = as_messages(prompt)
-        return Call(self._server, schema, settings, stream, throttle).generate(messages)
+        call: Call[Any] = Call(self._server, schema, settings, stream, throttle)
+        return self._observer.watch(call, messages, call.generate(messages))
 
     def _batch(self, schema: Any, concurrency: int, ordered: bool, options: Options) -> Batch[Any]:
         settings = self._settings.merged(options)
