@@ -1,5 +1,5 @@
 # values.schema.json and docs/values.md are generated from this file by scripts/values-reference.
-# A key's type is that of its default; an "@schema" line adds to it.
+# Each value has a comment, and a group has none. A value's type is its default's; "@schema" adds rules.
 
 ## Image and model
 
@@ -141,7 +141,6 @@ prewarm:
   # Downloads `model.profile` once, in a Job with no GPU. Needs a shared claim or NFS.
   enabled: false
   # The Job's resources.
-  # @schema type: object
   resources:
     requests: {cpu: 250m, memory: 1Gi}
 airGap:
@@ -232,7 +231,7 @@ livenessProbe: {enabled: true, path: /v1/health/live, periodSeconds: 10, timeout
 ## Pods
 
 # Set the three ids to null where the platform assigns them, as OpenShift does.
-# @schema type: object
+# @schema $ref: "#/definitions/podSecurity"
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 1000
@@ -241,7 +240,7 @@ podSecurityContext:
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 # The root file system stays writable, since NIM writes its proxy's files there.
-# @schema type: object
+# @schema $ref: "#/definitions/containerSecurity"
 containerSecurityContext:
   allowPrivilegeEscalation: false
   capabilities: {drop: [ALL]}
@@ -359,7 +358,6 @@ gateway:
   # Gateway pods.
   replicaCount: 2
   # Each one's resources.
-  # @schema type: object
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
@@ -390,5 +388,4 @@ metrics:
     # Installs the Grafana dashboard, as a ConfigMap.
     enabled: false
     # The labels that Grafana's sidecar looks for.
-    # @schema type: object
     labels: {grafana_dashboard: "1"}
