@@ -81,6 +81,8 @@ def test_damaged_text_gives_a_typed_error_or_a_value_that_its_json_spells():
 def check_stream(text, schema, sizes):
     """Partials only grow within an attempt, lead to the final value, and end alike however the text is cut."""
     final, endings = outcome(text, schema, lenient=True), []
+    if not isinstance(final, OutputError):
+        final = json.loads(parse(text, schema, lenient=True).json)  # as written: a contract makes 14.0 an int
     for size in (*sizes, len(text) + 1):
         attempts = stream(chunks(text, size), schema)
         for partials in attempts:

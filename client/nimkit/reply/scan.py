@@ -30,7 +30,7 @@ _LANDMARK = rf"""
 """
 # How JSON, even broken JSON, goes on from its bracket, and `{name}`, `[see above]` or `[0, 1)` do not.
 _ATTEMPT = rf"""
-      [\[{{] \s*+ (?: ["'“‘] | \\" | /[/*] | \#[ ] | \.\.\.\s*+, )
+      [\[{{] \s*+ (?: ["'“‘] | \\" | /[/*] | \#\s | \.\.\.\s*+, )
     | (?<!:-)(?<![ ]:) [\[{{] \s*+ (?:[\d.eE+-]*+|tr?u?|fa?l?s?|nu?l?) \s*+ \Z
     | \{{ \s*+ (?: \}} | [\w$-]++\s*+: )
     | \[ \s*+ (?: \] | {_WORD} | {NUMBER} (?!,[ ]?[\w.]++\)) (?:\s*+[,\]/\#]|\s++\d) )

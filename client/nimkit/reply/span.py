@@ -14,7 +14,15 @@ _CITED = re.compile(r"\b(?:see|in|per|cf|refs?|references?|sources?|according to
 _SUBSCRIPTED = re.compile(r"[\w\])]", re.ASCII)
 _FOOTNOTES = re.compile(r"\[\d{1,3}(?:, ?\d{1,3}){0,5}\]")
 _OPEN_FENCE = re.compile(r"(?:```|~~~)[\w+-]*\s*\Z")
-_MORE_MEMBERS = re.compile(r"""[\s\]}]*,\s*(["'])[^"'\n]*\1\s*:|\s*,\s*(?:"[^"\n]*"|[\w.-]+)\s*\]""")
+_AFTER_KEY = re.compile(r"""(?:^|[,{])\s*(["'])[^"'\n]*\1\s*:\Z""", re.MULTILINE)
+_MORE_MEMBERS = re.compile(
+    r"""
+      [\s\]},]* (["'])[^"'\n]*\1 \s*:            # another key
+    | \s*,\s* "\w*"?\s*\Z                         # the start of one
+    | \s*,\s* (?:"[^"\n]*"|[\w.-]+) \s*\]         # a last element
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass(slots=True)
@@ -62,10 +70,11 @@ class Span:
     def is_piece(self) -> bool:
         """Whether it belongs to a larger value that lost its opening bracket or was closed too early."""
         lead, following = self.before.rstrip(), self.after.lstrip()[:1]
-        if lead.endswith((",", ":")) and following in ("]", "}"):
+        if following in ("]", "}") and lead and not _OPEN_FENCE.search(lead):
             return True
-        keyed = lead.endswith(('":', "':")) or (self.bracketed and lead.endswith((",", ":")))
-        return (keyed and following == ",") or _MORE_MEMBERS.match(self.after) is not None
+        if self.bracketed and (lead.endswith('":') or (following == "," and lead.endswith((",", ":")))):
+            return True
+        return bool(_AFTER_KEY.search(lead) or _MORE_MEMBERS.match(self.after))
 
     def _stands_alone(self) -> bool:
         rest_of_line = self.before.rpartition("\n")[2] + self.after.partition("\n")[0]
