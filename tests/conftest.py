@@ -1,4 +1,6 @@
+import asyncio
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
@@ -29,3 +31,26 @@ def no_ambient_server(monkeypatch):
 @pytest.fixture(scope="session")
 def engine_url():
     return os.environ.get("NIMKIT_TEST_URL") or pytest.skip("set NIMKIT_TEST_URL to a real inference server")
+
+
+@pytest.fixture(params=["sync", "async"])
+def connect(request):
+    """Makes clients, sync in one run of the test and async in the other, and closes them."""
+    import nimkit
+    from tests.clients import Blocking
+
+    with asyncio.Runner() as runner, ExitStack() as stack:
+
+        def make(*args, **kwargs):
+            if request.param == "sync":
+                return stack.enter_context(nimkit.Client(*args, **kwargs))
+            return stack.enter_context(Blocking(nimkit.AsyncClient(*args, **kwargs), runner))
+
+        yield make
+
+
+@pytest.fixture
+def no_backoff(monkeypatch):
+    """Retries without their pauses."""
+    monkeypatch.setattr("nimkit.wire.retries._BACKOFF", lambda state: 0.001)
+    monkeypatch.setattr("nimkit.ladder.rungs._SETTLE_SECONDS", 0)

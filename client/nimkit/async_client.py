@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from nimkit.base import READY_SECONDS, BaseClient
 from nimkit.batch import Outcome
+from nimkit.conversation.session import AsyncSession, SessionOptions
 from nimkit.detect.health import until_ready
 from nimkit.detect.verdict import Capabilities
 from nimkit.drivers.aio import AsyncDriver, run_batch
@@ -46,6 +47,9 @@ class AsyncClient(BaseClient):
         self, schema: Spec[T], prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
     ) -> AsyncGenerator[tuple[int, Outcome[T]]]:
         return run_batch(self._pool, self._batch(schema, concurrency, False, options), prompts)
+
+    def session(self, schema: Spec[T], **options: Unpack[SessionOptions]) -> AsyncSession[T]:
+        return AsyncSession(self, schema, **options)
 
     async def capabilities(self, full: bool = False) -> Capabilities:
         return await AsyncDriver(self._pool, self._capabilities(full)).run()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from nimkit.base import READY_SECONDS, BaseClient
 from nimkit.batch import Outcome
+from nimkit.conversation.session import Session, SessionOptions
 from nimkit.detect.health import until_ready
 from nimkit.detect.verdict import Capabilities
 from nimkit.drivers.sync import Driver, run_batch
@@ -44,6 +45,10 @@ class Client(BaseClient):
     ) -> Generator[tuple[int, Outcome[T]]]:
         """`map`, but each outcome comes as soon as it is there, with the index of its prompt."""
         return run_batch(self._pool, self._batch(schema, concurrency, False, options), prompts)
+
+    def session(self, schema: Spec[T], **options: Unpack[SessionOptions]) -> Session[T]:
+        """A conversation whose every turn ends in a value that satisfies `schema`."""
+        return Session(self, schema, **options)
 
     def capabilities(self, full: bool = False) -> Capabilities:
         """What the server really enforces. Probing ends at the first mode that works, unless `full`."""

@@ -14,6 +14,7 @@ NimkitError
 ├── DeadlineExceeded
 ├── OutputError              the model answered, and the answer cannot be used
 ├── StepLimitExceeded        a conversation's model kept calling tools
+├── StoreError               a conversation cannot be read or written
 ├── GuardrailViolation
 └── ToolError                raised by a tool, to tell the model what went wrong
 """
@@ -25,7 +26,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from nimkit.result import Attempt
+    from nimkit.result import Attempt, ToolRun
 
 ErrorKind = Literal["refused", "truncated", "no_json", "syntax", "ambiguous", "shape", "semantic"]
 
@@ -35,6 +36,9 @@ class NimkitError(Exception):
 
     attempts: Sequence[Attempt] = ()
     """The requests that the call made before it failed."""
+
+    tools: Sequence[ToolRun] = ()
+    """The tools that ran before a conversation's turn failed. Their effects are not undone."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Subclasses take other arguments than they pass up, so unpickling must not call __init__.
@@ -123,6 +127,18 @@ class OutputError(NimkitError):
         self.kind = kind
         self.problems = tuple(Problem("$", p) if isinstance(p, str) else p for p in problems)
         super().__init__(f"{kind}: {'; '.join(map(str, self.problems))}")
+
+
+class StepLimitExceeded(NimkitError):
+    """A conversation's model kept calling tools."""
+
+
+class StoreError(NimkitError):
+    """A conversation cannot be read or written."""
+
+
+class ToolError(NimkitError):
+    """Raise it in a tool to tell the model what went wrong. Of any other exception it sees only the class."""
 
 
 class GuardrailViolation(NimkitError):

@@ -8,7 +8,7 @@ from inspect import isawaitable
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from nimkit.errors import GuardrailViolation
-from nimkit.steps import Await, Flow
+from nimkit.steps import Await, Deadline, Flow
 from nimkit.wire.request import Message
 
 
@@ -52,7 +52,7 @@ class all_of(Generic[S]):
 
     def __call__(self, subject: S) -> str | None:
         """For use outside a client, as in a test; a client also awaits members that are async."""
-        flow = _violation(self, subject)
+        flow = _violation(self, subject, Deadline(0))
         try:
             next(flow)
         except StopIteration as end:
@@ -60,19 +60,19 @@ class all_of(Generic[S]):
         raise TypeError("only a client can run an async guardrail")
 
 
-def enforce(guardrails: Sequence[Guardrail[S]], subject: S) -> Flow[None]:
+def enforce(guardrails: Sequence[Guardrail[S]], subject: S, deadline: Deadline) -> Flow[None]:
     for guardrail in guardrails:
-        if violation := (yield from _violation(guardrail, subject)):
+        if violation := (yield from _violation(guardrail, subject, deadline)):
             raise violation
 
 
-def _violation(guardrail: Guardrail[S], subject: S) -> Flow[GuardrailViolation | None]:
+def _violation(guardrail: Guardrail[S], subject: S, deadline: Deadline) -> Flow[GuardrailViolation | None]:
     name, cause = getattr(guardrail, "__name__", type(guardrail).__name__), None
     reason: object
     if isinstance(guardrail, all_of):
         found = []
         for member in guardrail.guardrails:
-            if violation := (yield from _violation(member, subject)):
+            if violation := (yield from _violation(member, subject, deadline)):
                 found.append(violation)
         name = ", ".join(violation.name for violation in found)
         reason = "; ".join(f"{violation.name}: {violation.reason}" for violation in found) or None
@@ -80,7 +80,7 @@ def _violation(guardrail: Guardrail[S], subject: S) -> Flow[GuardrailViolation |
         try:
             reason = guardrail(subject)
             if isawaitable(reason):
-                reason = yield Await(reason)
+                reason = yield Await(reason, deadline)
         except Exception as error:  # a rule that could not be checked has not been passed
             reason, cause = f"it raised {type(error).__name__}", error
     if reason is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from nimkit.errors import ErrorKind, NimkitError, Problem
 from nimkit.wire.completion import ToolCall, Usage
@@ -41,6 +41,16 @@ class Attempt:
     tool_calls: tuple[ToolCall, ...] = ()
 
 
+@dataclass(slots=True)
+class ToolRun:
+    """A tool that was started. `result` is what the model was told; None if the tool did not finish."""
+
+    name: str
+    arguments: dict[str, Any]
+    result: str | None = None
+    error: Exception | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Result(Generic[T]):
     """A value that satisfies the contract, and how it came about."""
@@ -52,6 +62,7 @@ class Result(Generic[T]):
     downgrades: tuple[Downgrade, ...] = ()
     error: NimkitError | None = None
     """The failure that the caller's fallback answered; None if the value is the model's."""
+    tools: tuple[ToolRun, ...] = ()
 
     @property
     def fallback(self) -> bool:

@@ -91,6 +91,7 @@ class Await:
     """Finish what a user's async function returned."""
 
     awaitable: Awaitable[Any]
+    deadline: Deadline
 
 
 @dataclass(slots=True)
@@ -98,6 +99,7 @@ class Block:
     """Call a function that may block, without holding up an event loop."""
 
     function: Callable[[], Any]
+    deadline: Deadline
 
 
 @dataclass(slots=True)

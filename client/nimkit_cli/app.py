@@ -4,12 +4,12 @@ import sys
 
 import typer
 
+from nimkit_cli.demo import demo
 from nimkit_cli.doctor import doctor
+from nimkit_cli.probe import probe
 from nimkit_cli.terminal import fail
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
 @app.callback()
@@ -17,6 +17,8 @@ def nimkit() -> None:
     """JSON you can trust from self-hosted NVIDIA NIM."""
 
 
+app.command()(demo)
+app.command()(probe)
 app.command()(doctor)
 
 

@@ -33,7 +33,7 @@ class AsyncDriver(Generic[T]):
             while not isinstance(step, Partial):
                 try:
                     outcome = await self._perform(step)
-                except Exception as error:
+                except BaseException as error:
                     step = self._flow.throw(error)
                 else:
                     step = self._flow.send(outcome)
@@ -53,20 +53,20 @@ class AsyncDriver(Generic[T]):
     async def _perform(self, step: Step) -> Any:
         match step:
             case Read():
-                return await _within(step.deadline, self._channel.read(step.deadline))
+                return await within(step.deadline, self._channel.read(step.deadline))
             case Fetch():
-                return await _within(step.deadline, self._channel.fetch(step, asyncio.get_running_loop()))
+                return await within(step.deadline, self._channel.fetch(step, asyncio.get_running_loop()))
             case HangUp():
                 await self._channel.hang_up()
             case Sleep():
                 await asyncio.sleep(step.seconds)
             case Wait():
                 # Shielded, since other calls wait for the same future.
-                await _within(step.deadline, asyncio.shield(asyncio.wrap_future(step.future)))
+                await within(step.deadline, asyncio.shield(asyncio.wrap_future(step.future)))
             case Block():
-                return await asyncio.to_thread(step.function)
+                return await within(step.deadline, asyncio.to_thread(step.function))
             case Await():
-                return await step.awaitable
+                return await within(step.deadline, step.awaitable)
         return None
 
 
@@ -109,9 +109,11 @@ async def run_batch(
         await asyncio.gather(*tasks.values(), return_exceptions=True)
 
 
-async def _within(deadline: Deadline, work: Awaitable[T]) -> T:
+async def within(deadline: Deadline, work: Awaitable[T]) -> T:
     try:
-        async with asyncio.timeout(deadline.left()):
+        async with asyncio.timeout(deadline.left()) as timer:
             return await work
     except TimeoutError:
+        if not timer.expired():
+            raise
         raise deadline.error() from None

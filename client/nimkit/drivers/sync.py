@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import time
+import asyncio
 from collections.abc import Awaitable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 from queue import SimpleQueue
 from threading import Thread
+from time import sleep
 from typing import Any, Generic, TypeVar
 
 from nimkit.batch import Batch, Finished, Outcome, check_prompts
+from nimkit.drivers.aio import within
 from nimkit.messages import Prompt
-from nimkit.steps import Await, Block, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
+from nimkit.steps import Await, Block, Deadline, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
 from nimkit.wire.http import Channel, Pool
 
 T = TypeVar("T")
@@ -37,7 +39,7 @@ class Driver(Generic[T]):
             while not isinstance(step, Partial):
                 try:
                     outcome = self._perform(step)
-                except Exception as error:
+                except BaseException as error:
                     step = self._flow.throw(error)
                 else:
                     step = self._flow.send(outcome)
@@ -63,14 +65,14 @@ class Driver(Generic[T]):
             case HangUp():
                 self._channel.hang_up()
             case Sleep():
-                time.sleep(step.seconds)
+                sleep(step.seconds)
             case Wait():
                 if wait([step.future], step.deadline.check()).not_done:
                     raise step.deadline.error()
             case Block():
                 return step.function()
             case Await():
-                return _finish(step.awaitable)
+                return _finish(step.awaitable, step.deadline)
         return None
 
 
@@ -113,9 +115,7 @@ def run_batch(pool: Pool, batch: Batch[T], prompts: Iterable[Prompt]) -> Generat
             jobs.put(None)
 
 
-def _finish(awaitable: Awaitable[T]) -> T:
+def _finish(awaitable: Awaitable[T], deadline: Deadline) -> T:
     """In a thread of its own, since this one may be inside a running loop, as in a notebook."""
-    import asyncio
-
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, asyncio.wait_for(awaitable, None)).result()
+        return thread.submit(asyncio.run, within(deadline, awaitable)).result()

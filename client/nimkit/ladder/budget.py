@@ -28,6 +28,8 @@ class Budget:
         self._wanted = DEFAULT_TOKENS
         self._room: int | None = None
         self._sent = self._growths = self._shrinks = 0
+        self.can_trim = False
+        """A conversation would rather drop old turns than squeeze the answer."""
 
     def new_prompt(self) -> None:
         self._room, self._shrinks = None, 0
@@ -38,7 +40,7 @@ class Budget:
         room = self._room
         if room is None and (context := self._server.context):
             characters = sum(len(text_of(message.get("content"))) + 24 for message in messages)
-            room = max(context - characters // _CHARACTERS_PER_TOKEN, min(_LEAST_GUESS, context // 2))
+            room = max(context - characters // _CHARACTERS_PER_TOKEN, min(_LEAST_GUESS, context // 2), self._least())
         self._sent = min(self._wanted, room or self._wanted)
         return self._sent
 
@@ -69,4 +71,13 @@ class Budget:
             self._room = min(self._sent, limit or self._sent) // 2
         else:
             return False
-        return _LEAST_USEFUL <= self._room < self._sent
+        return self._least() <= self._room < self._sent
+
+    def crowded(self, usage: Usage) -> bool:
+        """Whether a reply was cut by the end of a context that trimming would clear."""
+        return (
+            self.can_trim and not self._cap and (self._sent < self._wanted or 0 < usage.completion_tokens < self._sent)
+        )
+
+    def _least(self) -> int:
+        return min(DEFAULT_TOKENS, self._server.context or DEFAULT_TOKENS) // 4 if self.can_trim else _LEAST_USEFUL

@@ -64,7 +64,7 @@ class Call(Generic[T]):
             subject = GuardedInput(
                 text_in(messages), messages, self.spec, self.contract.name, settings.context, settings.role
             )
-            yield from enforce(settings.input_guardrails, subject)
+            yield from enforce(settings.input_guardrails, subject, Deadline(settings.deadline))
 
     def climb(
         self, messages: Sequence[Message], tools: Mapping[str, Any] | None = None
@@ -85,7 +85,12 @@ class Call(Generic[T]):
             try:
                 reply = yield from self.rungs.ask(prompt, bool(repairs), None if repairs else tools)
                 completion = reply.completion
-                if tools and completion.tool_calls and completion.finish_reason in ("stop", "tool_calls"):
+                if (
+                    tools
+                    and not repairs
+                    and completion.tool_calls
+                    and completion.finish_reason in ("stop", "tool_calls")
+                ):
                     self._record(reply, bool(repairs))
                     return completion
                 verdict = self._judge(reply, bool(repairs))
@@ -95,7 +100,7 @@ class Call(Generic[T]):
                 if (yield from self._worth_resending(reply, failure)):
                     continue
             except (ServerError, DeadlineExceeded, ContextOverflow) as error:
-                if failure is None:
+                if failure is None or (isinstance(error, ContextOverflow) and self.rungs.budget.can_trim):
                     raise
                 if self.settings.fallback is None and not isinstance(error, ContextOverflow):
                     raise error from failure
@@ -140,7 +145,11 @@ class Call(Generic[T]):
         completion, rung = reply.completion, reply.rung
         if completion.finish_reason == "length" and failure.kind == "truncated":
             runaway = is_runaway(completion.text or completion.reasoning)
-            return not runaway and self.rungs.budget.grow(completion.usage)
+            if runaway or self.rungs.budget.grow(completion.usage):
+                return not runaway
+            if self.rungs.budget.crowded(completion.usage):
+                raise ContextOverflow("the conversation leaves too little room for the answer.")
+            return False
         if rung.mode == "prompt" or not rung.proof or failure.kind == "semantic":
             return False
         if not looks_unconstrained(completion, None if rung.mode == "json_object" else rung.form):
@@ -151,7 +160,7 @@ class Call(Generic[T]):
         rung = reply.rung
         if parsed.how != "direct":
             self.rungs.suspect(rung, f"a reply had text around its JSON ({parsed.how})")
-        text = parsed.json if rung.form is self.contract else _encode(self.contract, parsed.value)
+        text = parsed.json if rung.form is self.contract else canonical(self.contract, parsed.value)
         return (yield from self._release(reply.completion.text, parsed.value, text, None))
 
     def fall_back(self, error: NimkitError) -> Flow[Result[T]]:
@@ -163,9 +172,9 @@ class Call(Generic[T]):
         if callable(value):
             value = value(error)
             if isawaitable(value):
-                value = yield Await(value)
+                value = yield Await(value, Deadline(self.settings.deadline))
         try:
-            parsed: Parsed[T] = parse(_encode(self.contract, value), self.contract)
+            parsed: Parsed[T] = parse(canonical(self.contract, value), self.contract)
         except (OutputError, ValueError, TypeError) as flaw:
             raise UsageError(f"the fallback breaks the contract ({flaw}). It was needed for: {error}") from error
         return (yield from self._release(parsed.json, parsed.value, parsed.json, error))
@@ -174,7 +183,7 @@ class Call(Generic[T]):
         settings = self.settings
         if settings.output_guardrails:
             subject = GuardedOutput(raw, value, self.contract.name, settings.context, settings.role)
-            yield from enforce(settings.output_guardrails, subject)
+            yield from enforce(settings.output_guardrails, subject, Deadline(settings.deadline))
             if self.stream:
                 yield Partial(decode(text), 1)
         mode = self.attempts[-1].mode if self.attempts else "prompt"
@@ -195,7 +204,8 @@ _ADVICE = {
 }
 
 
-def _encode(contract: Contract[T], value: T) -> str:
+def canonical(contract: Contract[T], value: T) -> str:
+    """A value as compact JSON that the contract reads back."""
     return json.dumps(contract.dump(value), ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 

@@ -1,0 +1,1 @@
+"""Conversations: tools, memory, and an answer that satisfies the contract at the end of every turn."""

@@ -1,0 +1,89 @@
+"""The turns of one conversation, in SQLite.
+
+A turn is one row, written by one statement when it has finished. So a crash leaves no half turn, and two
+writers can neither interleave nor overwrite each other.
+"""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import orjson
+
+from nimkit.errors import StoreError
+from nimkit.wire.request import Message
+
+VERSION = 1
+_LOCK_SECONDS = 30.0
+
+_CREATE = """
+CREATE TABLE IF NOT EXISTS nimkit_turns (
+    conversation TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    finished TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    messages TEXT NOT NULL,
+    PRIMARY KEY (conversation, number)
+)"""
+_APPEND = """
+INSERT INTO nimkit_turns (conversation, number, version, messages)
+SELECT :id, coalesce(max(number), 0) + 1, :version, :messages FROM nimkit_turns WHERE conversation = :id"""
+_LATEST = """
+SELECT number, version, messages FROM nimkit_turns
+WHERE conversation = :id AND number > :after ORDER BY number DESC LIMIT :most"""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    number: int
+    messages: list[Message]
+
+
+class Store:
+    """With no path, the conversation lasts as long as this object."""
+
+    def __init__(self, path: str | os.PathLike[str] | None, conversation: str) -> None:
+        self._path = os.fspath(path or ":memory:")
+        self._conversation = conversation
+        self._lock = Lock()
+        try:
+            if self._path != ":memory:":
+                with suppress(FileExistsError):
+                    Path(self._path).touch(mode=0o600, exist_ok=False)
+            self._database = sqlite3.connect(self._path, _LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+        except (sqlite3.Error, OSError) as error:
+            raise self._failure(error) from error
+        self.close = weakref.finalize(self, self._database.close)
+        self._execute(_CREATE)
+        self.latest(most=1)
+
+    def append(self, messages: Sequence[Message]) -> None:
+        self._execute(_APPEND, version=VERSION, messages=orjson.dumps(messages).decode())
+
+    def latest(self, after: int = 0, most: int = -1) -> list[Turn]:
+        """The last turns past a number, oldest first."""
+        rows = self._execute(_LATEST, after=after, most=most)
+        if any(version > VERSION for _, version, _ in rows):
+            raise StoreError(f"a later release of nimkit wrote to this conversation in {self._path}. Upgrade.")
+        return [Turn(number, orjson.loads(messages)) for number, _, messages in reversed(rows)]
+
+    def _execute(self, statement: str, **values: Any) -> list[Any]:
+        try:
+            with self._lock:
+                return self._database.execute(statement, {"id": self._conversation, **values}).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> StoreError:
+        return StoreError(
+            f"cannot keep the conversation in {self._path} ({error}). "
+            "`store` must be an SQLite file, or a new one, in a folder that can be written to."
+        )
