@@ -15,12 +15,13 @@ from nimkit.errors import OutputError, Problem, SchemaError
 from nimkit.schema import numbers
 from nimkit.schema.drafts import normal_form
 from nimkit.schema.echo import Echoes
+from nimkit.schema.grammar import skeleton
 from nimkit.schema.nodes import Schema, compact, rewrite, walk
 from nimkit.schema.plain import plain_data
 from nimkit.schema.problems import problems
-from nimkit.schema.strict import WRAPPER_KEY, StrictForm, StrictWriter
+from nimkit.schema.strict import WRAPPER_KEY, StrictForm
 from nimkit.schema.validator import Validator
-from nimkit.schema.wire import WireWriter, skeleton
+from nimkit.schema.wire import WireWriter
 
 T = TypeVar("T")
 
@@ -91,7 +92,7 @@ class Contract(ABC, Generic[T]):
 class SchemaContract(Contract[T]):
     """A JSON Schema, whose values are plain data."""
 
-    _python = False
+    _number_kinds: tuple[type, ...] = (Decimal,)
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -99,29 +100,32 @@ class SchemaContract(Contract[T]):
         self._normal = self._validator_for(schema)
         self._validator = self._normal
         # Derived now, for it finds the schemas that nothing can satisfy.
-        self.wire = self._wire_writer().write()
+        self.wire = WireWriter(self._normal).write()
 
     def _validator_for(self, schema: Schema) -> Validator:
         return Validator(normal_form(schema))
 
-    def _wire_writer(self) -> WireWriter:
-        return WireWriter(self._normal.root, python=False)
-
     def validate(self, data: Any, text: str) -> T:
+        value: T = self._shaped(data, text)
+        return value
+
+    def _shaped(self, data: Any, text: str) -> Any:
+        """`data` if it fits the schema, or a copy in which `_number` has respelt the numbers."""
         try:
-            return self._read(data, text)
-        except UnicodeEncodeError as error:
-            if error.reason != "surrogates not allowed":
-                raise
+            if not self._needs_digits(text):
+                return self._checked(data)
+            exact = self._checked(numbers.read_exactly(text))
+            return self._validator.transform(exact, self._number, self._number_kinds)
+        except UnicodeEncodeError:
             raise OutputError("shape", r"a string holds half of a surrogate pair (\ud800 to \udfff)") from None
         except RecursionError:
             raise OutputError("shape", "the value is nested too deeply to be checked") from None
 
-    def _read(self, data: Any, text: str) -> Any:
-        if numbers.may_lose_digits(text) or (self._has_integers and numbers.has_whole_float(text)):
-            exact = self._checked(numbers.read_exactly(text))
-            return self._validator.transform(exact, numbers.plain_number, (Decimal,))
-        return self._checked(data)
+    def _needs_digits(self, text: str) -> bool:
+        return bool(numbers.may_lose_digits(text) or (self._has_integers and numbers.has_whole_float(text)))
+
+    def _number(self, number: Any, nodes: list[Schema]) -> Any:
+        return numbers.plain_number(number, nodes)
 
     def _checked(self, data: Any) -> Any:
         if not self._validator.is_valid(data):
@@ -140,7 +144,7 @@ class SchemaContract(Contract[T]):
     @cached_property
     def _strict(self) -> Contract[T] | SchemaError:
         try:
-            return StrictContract(self, StrictForm(StrictWriter(self._normal, python=self._python)))
+            return StrictContract(self, StrictForm(self._normal))
         except SchemaError as error:
             return copy.copy(error)
 

@@ -12,7 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from nimkit.schema.plain import alias_keys
 from nimkit.schema.scalars import LOCAL_TIMES, OFFSET
 
-_DECIMAL = r"^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
+DECIMAL_STRING = r"^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
 _FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
@@ -65,7 +65,7 @@ class Describer(GenerateJsonSchema):
         described = super().decimal_schema(schema)
         number, string = described["anyOf"]
         number["format"] = "decimal"
-        string["pattern"] = _DECIMAL
+        string["pattern"] = DECIMAL_STRING
         return described
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:

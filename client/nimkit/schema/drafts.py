@@ -26,7 +26,7 @@ from nimkit.schema.nodes import (
     types_of,
     walk,
 )
-from nimkit.schema.patterns import portable
+from nimkit.schema.patterns import cost, portable
 from nimkit.schema.references import References
 
 _UNDECLARED = 9999  # read as the newest draft, with every older spelling allowed
@@ -46,6 +46,11 @@ _ANNOTATIONS: dict[str, type] = {
     "default": object,
 }
 _KEEPS_OBJECTS = frozenset({"const", "default", "dependentRequired"})
+_NEVER_OBJECTS = frozenset(
+    {"type", "enum", "required", "pattern", "multipleOf", "uniqueItems", "minimum", "maximum"}
+    | {"exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems"}
+    | {"minProperties", "maxProperties", "minContains", "maxContains"}
+)
 _SPENT = frozenset({"id", "definitions", "additionalItems", "dependencies", "nullable"})
 
 
@@ -65,6 +70,11 @@ def _check_depth(schema: Schema) -> None:
     raise SchemaError(f"the schema is nested deeper than the limit of {limits.MAX_DEPTH} levels")
 
 
+def _within(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise SchemaError(f"the schema is past the limit of {limit:,} {what}")
+
+
 def _draft_of(schema: Schema) -> int:
     match = _DRAFT.search(str(schema.get("$schema")))
     draft = int(match[1] or match[2]) if match else _UNDECLARED
@@ -82,7 +92,7 @@ class _Reader:
         self._defined: dict[int, str] = {}
         self._pending: deque[tuple[str, Any]] = deque()
         self._patterns: dict[str, str] = {}
-        self._count = 0
+        self._count = self._pattern_size = 0
 
     def read(self) -> Schema:
         root = self._node(self._source, "#")
@@ -101,8 +111,7 @@ class _Reader:
             example = f', such as {{"type": "{source}"}}' if source in TYPES else ""
             raise SchemaError(f"a schema must be an object{example}, not {source!r:.40}", path)
         self._count += 1
-        if self._count > limits.MAX_SUBSCHEMAS:
-            raise SchemaError(f"the schema has more than the limit of {limits.MAX_SUBSCHEMAS:,} subschemas")
+        _within(self._count, limits.MAX_SUBSCHEMAS, "subschemas")
         node: Schema = {}
         for keyword, value in self._respelt(source).items():
             if keyword in _ANNOTATIONS:
@@ -126,7 +135,7 @@ class _Reader:
         elif keyword in HOLDS_NAMED:
             if not isinstance(value, dict):
                 raise SchemaError(f"{keyword} must be an object that maps names to schemas", path)
-            node[keyword] = held = {}
+            held = node[keyword] = dict[str, Node]()
             for name, source in value.items():
                 child = self._node(source, pointer(here, name))
                 name = self._pattern(name) if keyword == "patternProperties" else name
@@ -140,8 +149,8 @@ class _Reader:
 
     def _pattern(self, pattern: str) -> str:
         if pattern not in self._patterns:
-            if len(self._patterns) == limits.MAX_PATTERNS:
-                raise SchemaError(f"the schema has more than the limit of {limits.MAX_PATTERNS:,} patterns")
+            self._pattern_size += cost(pattern)
+            _within(self._pattern_size, limits.MAX_PATTERN_SIZE, "for the size of its patterns, unrolled")
             self._patterns[pattern] = portable(pattern)
         return self._patterns[pattern]
 
@@ -153,6 +162,7 @@ class _Reader:
         if id(found) not in self._defined:
             self._defined[id(found)] = self._names.new(name)
             self._pending.append((self._defined[id(found)], found))
+            _within(len(self._defined), limits.MAX_DEFINITIONS, "definitions")
         reference = DEFS + self._defined[id(found)]
         if node.setdefault("$ref", reference) != reference:
             node.setdefault("allOf", []).append({"$ref": reference})
@@ -168,13 +178,6 @@ class _Reader:
         if self._draft == _UNDECLARED and node.get("nullable") is True:
             return _or_null(node)
         return node
-
-
-_NEVER_OBJECTS = frozenset(
-    {"type", "enum", "required", "pattern", "multipleOf", "uniqueItems", "minimum", "maximum"}
-    | {"exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems"}
-    | {"minProperties", "maxProperties", "minContains", "maxContains"}
-)
 
 
 def _respell_bounds(node: Schema) -> None:

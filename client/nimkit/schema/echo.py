@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from nimkit.schema.nodes import HOLDERS, TYPES, Schema, declared_keys
+from nimkit.schema.nodes import HOLDERS, HOLDS_NAMED, Schema, declared_keys
 
-_LABELS = frozenset({"title", "description", "$schema", "$id"})
-_STRUCTURE = HOLDERS | {"$ref", "$schema", "definitions", "required", "enum"}
+_LABELS = frozenset({"title", "description", "$schema", "$id", "id"})
+_STRUCTURE = HOLDERS | {"definitions", "enum"}
+_BY_NAME = HOLDS_NAMED | {"definitions"}
 
 
 class Echoes:
@@ -16,35 +17,40 @@ class Echoes:
     def __init__(self, normal: Schema, *others: Schema) -> None:
         self._forms = (normal, *others)
         self._fields = frozenset(declared_keys(normal, normal))
-        self._keywords = frozenset(key for form in self._forms for key in form) | _LABELS
-        self._structure = (self._keywords & _STRUCTURE) - self._fields
+        self._keywords = frozenset(key for form in self._forms for key in form) - _LABELS
+        self._answer_keys = self._fields - self._keywords - _LABELS
 
     def __contains__(self, data: object) -> bool:
         if not isinstance(data, dict) or self._keywords.isdisjoint(data):
             return False
-        if any(key in self._fields and key not in self._keywords for key in data):
-            return False
-        return any(self._copies(data, form) for form in self._forms)
+        return self._answer_keys.isdisjoint(data) and any(self._copies(data, form) for form in self._forms)
 
     def _copies(self, data: Schema, form: Schema) -> bool:
-        bare = _without_labels(data)
-        if bare and bare == _without_labels(form):
+        if _without_labels(data) == _without_labels(form):
             return True
-        if "properties" in self._fields or not self._fields:
-            # The answer may itself be a schema, or a map, so it takes the very same structure.
-            same = [key for key in _STRUCTURE - {"$schema"} if key in form and data.get(key) == form[key]]
-            return any(isinstance(form[key], (dict, list)) and key != "required" for key in same)
-        if data.get("type") in TYPES and data["type"] == form.get("type") and "type" not in self._fields:
-            return True
-        return any(key in form and _alike(data[key], form[key]) for key in self._structure if key in data)
+        for keyword in _STRUCTURE.intersection(data, form):
+            copy, original = data[keyword], form[keyword]
+            if original and isinstance(original, (dict, list)) and copy == original:
+                return True
+            # Where the answer has such a key of its own, as GeoJSON has, only an exact copy counts.
+            if keyword in _BY_NAME and keyword not in self._fields and _still_schemas(copy, original):
+                return True
+        return False
 
 
 def _without_labels(schema: Schema) -> Schema:
     return {key: value for key, value in schema.items() if key not in _LABELS}
 
 
-def _alike(copy: Any, original: Any) -> bool:
-    """Whether a keyword was copied, perhaps in part or with answers written into it."""
-    if isinstance(copy, dict) and isinstance(original, dict):
-        return not original.keys().isdisjoint(copy)
-    return bool(copy == original)
+def _still_schemas(copy: Any, original: Any) -> bool:
+    """Whether most entries still hold some keyword of the schema under their name."""
+    if not isinstance(copy, dict) or not isinstance(original, dict):
+        return False
+    kept = [
+        name
+        for name, entry in copy.items()
+        if isinstance(entry, dict)
+        and isinstance(source := original.get(name), dict)
+        and any(key in source and source[key] == value for key, value in entry.items())
+    ]
+    return 2 * len(kept) >= len(copy) > 0

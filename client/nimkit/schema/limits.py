@@ -10,8 +10,11 @@ MAX_DEPTH = 100
 
 MAX_SUBSCHEMAS = 50_000
 
-MAX_PATTERNS = 1_000
-"""Different regular expressions."""
+MAX_DEFINITIONS = 5_000
+"""Different targets of `$ref`."""
+
+MAX_PATTERN_SIZE = 2_000_000
+"""All regular expressions together, with counted repeats unrolled; `patterns.cost` weighs each."""
 
 MAX_BACKTRACKING = 200_000
 """Steps that a pattern with look-around or back-references may take on one string, which then fails."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import string
+import sys
 
 _TOKEN = re.compile(
     r"\\(?:[pP]\{[^}]{0,60}\}|[xu]\{\w{1,8}\}|x\w\w|u\w{4}|.)"  # escape
-    r"|\[\^?(?:\[:\w+:\]|\\.|[^\]\\])*+\]"  # class
+    r"|\[\^?(?:\[:\w+:\]|\\.|[^\]\\])*+\]?"  # class
     r"|\(\?(?:P?<\w+>|P=\w+\)|<?.)"  # group with a mark
     r"|(?:[*+?]|\{(?:\d{1,9}(?:,\d{0,9})?|,\d{1,9})\})[?+]?"  # quantifier
     r"|.",
@@ -38,6 +39,27 @@ def _portable_token(token: str) -> str:
     if token.startswith("["):
         return _LOOSE_HYPHEN.sub(lambda m: m[0][:-1] + r"\-" if m[1] or m[0] == "-" else m[0], token)
     return token
+
+
+def cost(pattern: str) -> int:
+    """Roughly the size of a compiled pattern, and so the time that compiling it takes."""
+    groups: list[list[int]] = [[]]
+    for token in _TOKEN.findall(pattern):
+        if token.startswith("("):
+            groups.append([])
+        elif token == ")" and len(groups) > 1:
+            size = sum(groups.pop())
+            groups[-1].append(size)
+        elif re.match(r"\{.", token) and groups[-1]:
+            groups[-1][-1] = min(groups[-1][-1] * (_counts(token)[-1] or 1), sys.maxsize)
+        else:
+            wide = re.search(r"\\[pP]", token)  # a Unicode class has hundreds of ranges
+            groups[-1].append(200 if wide else 1 if token.isalnum() else 5)
+    return 500 + sum(map(sum, groups))
+
+
+def _counts(quantifier: str) -> list[int]:
+    return [int(count) for count in re.findall(r"\d+", quantifier)]
 
 
 def for_engines(pattern: str, *, unicode_words: bool) -> str | None:
@@ -98,7 +120,7 @@ def _repeat(token: str, size: int) -> tuple[str, int]:
     """A greedy quantifier, and the size of what it repeats once unrolled."""
     if token[0] != "{":
         return token[0], size
-    counts = [int(count) for count in re.findall(r"\d+", token)]
+    counts = _counts(token)
     if 0 < size * counts[-1] <= _MAX_REPEATS:
         return token.rstrip("?+"), size * counts[-1]
     return "+" if counts[0] else "*", size

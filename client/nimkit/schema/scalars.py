@@ -10,6 +10,8 @@ from typing import Any
 
 from nimkit.schema.nodes import TYPES, Schema, json_type, types_of
 from nimkit.schema.patterns import for_engines
+from nimkit.schema.terms import BINDING
+from nimkit.schema.validator import Validator
 
 _FORMATS = frozenset({"date", "time", "date-time", "uuid", "email", "ipv4"})  # others are refused somewhere
 _MAX_BOUND = 2**31 - 1  # a larger one has killed vLLM
@@ -36,33 +38,34 @@ def common_types(nodes: list[Schema]) -> list[str]:
     return kinds
 
 
-def choices(nodes: list[Schema], kinds: list[str]) -> list[Any] | None:
+def choices(validator: Validator, nodes: list[Schema], kinds: list[str]) -> list[Any] | None:
     """The values that `enum` and `const` leave, or `None` if neither is used."""
-    lists = [node["enum"] for node in nodes if "enum" in node]
-    lists += [[node["const"]] for node in nodes if "const" in node]
-    if not lists:
+    listing = next((node for node in nodes if "enum" in node or "const" in node), None)
+    if listing is None:
         return None
-    values = {_identity(value): value for value in lists[0] if _kind(value) in kinds}
-    for others in lists[1:]:
-        allowed = set(map(_identity, others))
-        values = {key: value for key, value in values.items() if key in allowed}
-    return list(values.values())
+    values = listing["enum"] if "enum" in listing else [listing["const"]]
+    if len(nodes) > 1 or len(BINDING.intersection(listing) - {"type"}) > 1:
+        return [value for value in values if all(validator.fits(node, value) for node in nodes)]
+    return [value for value in values if _kind(value) in kinds]
 
 
 def _kind(value: Any) -> str:
     return "integer" if isinstance(value, float) and value.is_integer() else json_type(value)
 
 
-def _identity(value: Any) -> object:
-    """Equal for equal JSON values: 1 and 1.0, but not 1 and true."""
-    if isinstance(value, dict):
-        return frozenset((key, _identity(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return tuple(map(_identity, value))
-    return str(value).encode() if isinstance(value, bool) else value
+def form(kind: str, nodes: list[Schema], *, python: bool) -> Schema | None:
+    """The keywords that go beside a type."""
+    if kind == "string":
+        return _string(nodes, python=python)
+    if kind == "number" and not any(type(node.get("multipleOf")) is int for node in nodes):
+        return _number(nodes)
+    if kind in ("number", "integer"):
+        wire = _integer(nodes)
+        return None if wire is None else {"type": "integer", **wire} if kind == "number" else wire
+    return {}
 
 
-def string(nodes: list[Schema], *, python: bool) -> Schema | None:
+def _string(nodes: list[Schema], *, python: bool) -> Schema | None:
     """Lengths are left out: under one, xgrammar cannot write an escape."""
     if max(limit(nodes, "minLength"), 0) > limit(nodes, "maxLength"):
         return None
@@ -77,7 +80,7 @@ def string(nodes: list[Schema], *, python: bool) -> Schema | None:
     return {}
 
 
-def integer(nodes: list[Schema]) -> Schema | None:
+def _integer(nodes: list[Schema]) -> Schema | None:
     low, above, high, below = _bounds(nodes)
     low = max(_whole(math.ceil, low), _whole(math.floor, above) + 1)
     high = min(_whole(math.floor, high), _whole(math.ceil, below) - 1)
@@ -89,7 +92,7 @@ def integer(nodes: list[Schema]) -> Schema | None:
     return wire | ({"multipleOf": step} if 1 < step <= _MAX_STEP else {})
 
 
-def number(nodes: list[Schema]) -> Schema | None:
+def _number(nodes: list[Schema]) -> Schema | None:
     low, above, high, below = _bounds(nodes)
     if low > high or low >= below or above >= min(high, below):
         return None

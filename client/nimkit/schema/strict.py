@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from nimkit.errors import SchemaError
 from nimkit.schema import scalars
 from nimkit.schema.nodes import Node, Schema, children, compact, in_place, json_type, neighbours, types_of, walk
+from nimkit.schema.terms import Term, Union, implied_type
 from nimkit.schema.validator import Validator
 from nimkit.schema.wire import WireWriter
 
@@ -28,8 +29,8 @@ _LIMITS = {
 class StrictForm:
     """A strict schema, and what it takes to read its answers as the original's."""
 
-    def __init__(self, writer: StrictWriter) -> None:
-        schema = writer.write()
+    def __init__(self, original: Validator) -> None:
+        schema = StrictWriter(original).write()
         self.wrapped = schema.get("type") != "object"
         if self.wrapped:
             definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
@@ -59,76 +60,74 @@ class StrictForm:
         options = [option for option in _options(self.schema, node) if json_type(data) in types_of(option)]
         if len(options) < 2:
             return options[0] if options else {}
-        fitting = (option for option in options if self.validator.fits(option, data))
+        fitting = (option for option in options if self._validator.fits(option, data))
         keys = set(data) if isinstance(data, dict) else set()
         return next(fitting, None) or min(options, key=lambda o: len(keys - o.get("properties", {}).keys()))
 
     @cached_property
-    def validator(self) -> Validator:
+    def _validator(self) -> Validator:
         return Validator(self.schema)
 
 
 class StrictWriter(WireWriter):
-    def __init__(self, validator: Validator, *, python: bool) -> None:
-        super().__init__(validator.root, python=python, has_default=validator.has_default)
-        self._validator = validator
+    """Unlike the wire schema, this one is also shown to the model, so it keeps descriptions."""
+
+    def _give_up(self) -> Schema:
+        raise SchemaError("the schema combines too many alternatives to have a strict form")
 
     def _attempt(self) -> Schema | None:
-        wire = super()._attempt()
-        return wire and {**self._described([self._root]), **wire}
+        return _described(super()._attempt(), [self._root])
 
-    def _all_of(self, terms: list[Any], path: str) -> Schema | None:
-        wire = super()._all_of(terms, path)
-        return wire and {**wire, **self._described([term for term in terms if isinstance(term, dict)][:1])}
+    def _all_of(self, terms: list[Term], path: str) -> Schema | None:
+        return _described(super()._all_of(terms, path), terms[:1])
 
-    def _value(self, nodes: list[Schema], dropped: list[Any], path: str) -> Schema | None:
-        wire = super()._value(nodes, dropped, path)
-        if wire is None or wire.keys() & {"type", "anyOf"}:
-            return wire
-        if "enum" not in wire:
-            return {"type": "object" if "properties" in wire else "array", **wire}
-        if any(isinstance(value, (dict, list)) for value in wire["enum"]):
-            raise SchemaError("a choice among objects or arrays has no strict form", path)
-        return {"type": list(dict.fromkeys(map(json_type, wire["enum"]))), **wire}
-
-    def _sent_kinds(self, kinds: list[str], nodes: list[Schema], path: str) -> list[str]:
-        sent = super()._sent_kinds(kinds, nodes, path)
-        if len(sent) > 1 and not any("type" in node for node in nodes):
+    def _untyped(self, nodes: list[Schema], dropped: list[Union], path: str) -> Schema | None:
+        if (kind := implied_type(nodes)) is None:
             raise SchemaError("a value of any type has no strict form: give it a type", path)
-        return sent
+        form = self._form(kind, nodes, dropped, path)
+        return form and {"type": kind, **form}
 
-    def _property(self, wire: Schema, fields: list[Node], optional: bool) -> Schema:
+    def _choice(self, values: list[Any], path: str) -> Schema:
+        kinds = list(dict.fromkeys(map(json_type, values)))
+        if "object" in kinds or "array" in kinds:
+            raise SchemaError("a choice among objects or arrays has no strict form", path)
+        return {"type": kinds if len(kinds) > 1 else kinds[0], "enum": values}
+
+    def _is_sent_as_required(self, fields: list[Node]) -> bool:
+        return any(map(self._validator.has_default, fields))
+
+    def _property(self, wire: Schema, fields: list[Node], *, optional: bool) -> Schema:
         if optional and not all(self._validator.fits(field, None) for field in fields):
-            wire = {"anyOf": [*wire.get("anyOf", [_undescribed(wire)]), {"type": "null"}], _ADDED_NULL: True}
-        # OpenAI refuses any keyword beside $ref.
-        described = self._described(fields)
-        return {**({"anyOf": [wire]} if "$ref" in wire and described else wire), **described}
+            wire.pop("description", None)
+            wire = {"anyOf": [*wire.get("anyOf", [wire]), {"type": "null"}], _ADDED_NULL: True}
+        return _described(wire, fields) or wire
 
-    def _with_other_keys(self, form: Schema, nodes: list[Schema], declares: bool, path: str) -> Schema:
-        others = super()._with_other_keys(form, nodes, declares, path).get("additionalProperties", False)
-        if isinstance(others, dict) or any(node.get("patternProperties") for node in nodes):
+    def _with_other_keys(self, form: Schema, nodes: list[Schema], path: str) -> Schema:
+        others = super()._with_other_keys(form, nodes, path).get("additionalProperties", False)
+        if isinstance(others, dict) or (others and any(node.get("patternProperties") for node in nodes)):
             raise SchemaError("a map has no strict form: use a list of objects with a key and a value", path)
-        if others and (not declares or scalars.limit(nodes, "minProperties") > len(form.get("properties", ()))):
+        properties = form.get("properties", {})
+        if others and len(properties) < max(scalars.limit(nodes, "minProperties"), 1):
             raise SchemaError("a free object has no strict form: declare its properties", path)
-        return _closed(form.get("properties", {}))
+        return _closed(properties)
 
-    def _passes_free(self, members: list[Node]) -> bool:
+    def _needs_no_items(self, members: list[Node]) -> bool:
         return False
 
-    def _sequence(self, items: list[Schema], least: int, most: float, length: int) -> Schema:
-        return super()._sequence(items or [{"type": "null"}], least, most, length=0)
-
-    @staticmethod
-    def _described(nodes: list[Any]) -> Schema:
-        """A description for the model, with the default that the strict form has no keyword for."""
-        notes = [node for node in nodes if isinstance(node, dict)]
-        words = [node["description"] for node in notes if "description" in node][:1]
-        words += [f"(default: {compact(node['default'])})" for node in notes if node.get("default") is not None]
-        return {"description": " ".join(words)} if words else {}
+    def _sequence(self, items: list[Schema], least: int, most: float, *, is_tuple: bool) -> Schema:
+        return super()._sequence(items or [{"type": "null"}], least, most, is_tuple=False)
 
 
-def _undescribed(wire: Schema) -> Schema:
-    return {key: value for key, value in wire.items() if key != "description"}
+def _described(wire: Schema | None, sources: Sequence[Node | Term]) -> Schema | None:
+    """Adds the description, and in it the default, for which the strict form has no keyword."""
+    nodes = [node for node in sources if isinstance(node, dict)]
+    words = [node["description"] for node in nodes if "description" in node][:1]
+    words += [f"(default: {compact(node['default'])})" for node in nodes if node.get("default") is not None]
+    if wire is None or not words:
+        return wire
+    if "$ref" in wire:  # OpenAI refuses any keyword beside it
+        wire["anyOf"] = [{"$ref": wire.pop("$ref")}]
+    return {**wire, "description": " ".join(words)}
 
 
 def _closed(properties: dict[str, Schema]) -> Schema:

@@ -15,14 +15,13 @@ from pydantic_core import SchemaError as CoreSchemaError
 from nimkit.errors import OutputError, Problem, SchemaError
 from nimkit.schema import numbers
 from nimkit.schema.contract import SchemaContract
-from nimkit.schema.describe import PYTHON_FORMATS, Describer
+from nimkit.schema.describe import DECIMAL_STRING, PYTHON_FORMATS, Describer
 from nimkit.schema.drafts import normal_form
 from nimkit.schema.nodes import Schema, compact, walk
 from nimkit.schema.plain import plain_data
 from nimkit.schema.problems import MAX_PROBLEMS, clip, json_path
 from nimkit.schema.source import read_schema
 from nimkit.schema.validator import Validator
-from nimkit.schema.wire import WireWriter
 
 T = TypeVar("T")
 
@@ -31,7 +30,7 @@ _EXACT_FLOATS = 2**53
 
 
 class TypeContract(SchemaContract[T]):
-    _python = True
+    _number_kinds = (Decimal, int)
 
     def __init__(self, spec: Any) -> None:
         if isinstance(spec, re.Pattern):
@@ -52,7 +51,8 @@ class TypeContract(SchemaContract[T]):
             lenient.every_alias = True
             self._validator = self._validator_for(self._describe(lenient))
         nodes = list(walk(self._normal.root))
-        self._has_decimals = any(node.get("format") == "decimal" for node in nodes)
+        self._has_decimals = any(map(_is_decimal, nodes))
+        self._has_rivals = any(map(_rivals, nodes))
         self._has_secrets = any(node.get("writeOnly") for node in nodes)
         self._by_name = self._facts.has_path_aliases or None
 
@@ -62,15 +62,34 @@ class TypeContract(SchemaContract[T]):
     def _validator_for(self, schema: Schema) -> Validator:
         return Validator(normal_form(schema), PYTHON_FORMATS)
 
-    def _wire_writer(self) -> WireWriter:
-        return WireWriter(self._normal.root, python=True, has_default=self._normal.has_default)
+    def _needs_digits(self, text: str) -> bool:
+        if self._has_decimals and "." in text:
+            return True
+        return bool(numbers.may_lose_digits(text) or (self._has_rivals and numbers.has_whole_float(text)))
 
-    def _read(self, data: Any, text: str) -> T:
-        if numbers.may_lose_digits(text) or (self._has_decimals and "." in text):
-            exact = self._checked(numbers.read_exactly(text))
-            text = compact(self._validator.transform(exact, _for_pydantic, (Decimal, int)))
-        else:
-            self._checked(data)
+    def _number(self, number: Decimal | int, nodes: list[Schema]) -> str | int | float:
+        """A number spelt so that pydantic, which reads it as a float, builds the right value from it."""
+        decimal = any(map(_is_decimal, nodes))
+        floating = any(node.get("type") == "number" and not _is_decimal(node) for node in nodes)
+        if isinstance(number, int):
+            if floating and abs(number) > sys.float_info.max:
+                raise OutputError("shape", f"the number {str(number)[:20]}… is out of range")
+            return number
+        rivals = {kind for node in nodes for kind in _rivals(node)}
+        # Other whole floats are left to pydantic, where a StrictInt may refuse them.
+        whole = not floating and (rivals or abs(number) >= _EXACT_FLOATS)
+        plain = numbers.plain_number(number, nodes) if whole else float(number)
+        if floating or not decimal or isinstance(plain, int):
+            return plain
+        if "string" not in rivals:
+            return str(number)
+        if Decimal(repr(plain)) != number:
+            raise OutputError("shape", f"{number} has too many digits for a number; write it as a string")
+        return plain
+
+    def validate(self, data: Any, text: str) -> T:
+        if (shaped := self._shaped(data, text)) is not data:
+            text = compact(shaped)
         try:
             return self._build(text)
         except ValidationError as error:
@@ -90,16 +109,14 @@ class TypeContract(SchemaContract[T]):
 
     def dump(self, value: T) -> Any:
         """pydantic's own form where it reads back; it hides secrets, renames keys and turns True into 1."""
-        forms = []
-        try:
-            forms.append(plain_data(value))
-        except OutputError:
-            if not (forms := self._serialised(value)):
-                raise
-            return plain_data(forms[0])
         serialised = [] if self._has_secrets else self._serialised(value)
-        fitting = (form for form in serialised if form != forms[0] and self._validator.is_valid(form))
-        return next(fitting, forms[0])
+        try:
+            plain = plain_data(value)
+        except OutputError:  # such as a class that only the type's own serialiser knows
+            if not serialised:
+                raise
+            return plain_data(serialised[0])
+        return next((form for form in serialised if form != plain and self._validator.is_valid(form)), plain)
 
     def _serialised(self, value: T) -> list[Any]:
         options: dict[str, Any] = {"mode": "json", "by_alias": True, "round_trip": True, "warnings": "error"}
@@ -109,17 +126,16 @@ class TypeContract(SchemaContract[T]):
             return []
 
 
-def _for_pydantic(number: Decimal | int, nodes: list[Schema]) -> str | int | float:
-    """A number spelt so that pydantic, which reads floats, keeps its digits."""
-    if isinstance(number, int):
-        if abs(number) > sys.float_info.max and [node.get("type") for node in nodes].count("number"):
-            raise OutputError("shape", "a number is too large")
-        return number
-    if abs(number) >= _EXACT_FLOATS and isinstance(whole := numbers.plain_number(number, nodes), int):
-        return whole
-    if any(node.get("format") == "decimal" for node in nodes):
-        return str(number)
-    return float(number)
+def _is_decimal(node: Schema) -> bool:
+    return node.get("format") == "decimal"
+
+
+def _rivals(node: Schema) -> set[str]:
+    """The members of a union that pydantic might wrongly make out of a number, as in `bool | int`."""
+    members = [m for m in node.get("anyOf", ()) if isinstance(m, dict) and m.get("pattern") != DECIMAL_STRING]
+    kinds = [member.get("type") for member in members]
+    numeric = "integer" in kinds or "number" in kinds
+    return {kind for kind in ("boolean", "string") if numeric and kind in kinds}
 
 
 def _is_telling(error: ErrorDetails) -> bool:

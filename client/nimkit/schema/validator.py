@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from nimkit.errors import SchemaError
@@ -26,6 +26,7 @@ class Validator:
         import jsonschema_rs
 
         self.root = root
+        self.python = bool(python_formats)
         self._options: dict[str, Any] = {
             "offline": True,
             "validate_formats": True,
@@ -35,7 +36,7 @@ class Validator:
             ),
         }
         self.is_valid = self._compile(root).is_valid
-        self._matcher = lru_cache(limits.MAX_PATTERNS)(lambda pattern: self._compile({"pattern": pattern}))
+        self._matcher = cache(lambda pattern: self._compile({"pattern": pattern}))
 
     def fits(self, node: Node, value: Any) -> bool:
         """Whether one node of the schema accepts a value."""
