@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kubernetes import client, config, dynamic, stream
+from pydantic import ValidationError
 from urllib3.exceptions import HTTPError
 
 from nimkit.errors import NimkitError, UsageError
@@ -72,13 +73,13 @@ class Cluster:
 
     def get(self, model: type[P], path: str) -> P | None:
         found = self.json(path)
-        return None if found is None else model.model_validate(found)
+        return None if found is None else _parse(model, found, path)
 
     def list(self, model: type[P], path: str, **query: Any) -> list[P]:
         items: list[P] = []
         while page := self.json(path, limit=_PAGE, **query):
             kind = {"kind": page["kind"].removesuffix("List")}  # items do not repeat their kind
-            items += (model.model_validate(kind | item) for item in page["items"] or ())
+            items += (_parse(model, kind | item, path) for item in page["items"] or ())
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
                 break
@@ -112,6 +113,13 @@ class Cluster:
             f"Cannot reach the cluster at {self.address} ({cause}). Check that `kubectl version` works, "
             "or pick another --context."
         )
+
+
+def _parse(model: type[P], data: object, path: str) -> P:
+    try:
+        return model.model_validate(data)
+    except ValidationError:  # its text would quote the object, which may be a Secret
+        raise Unknown(f"The reply to {path} has a form that is not understood.") from None
 
 
 def _sign_in(settings: Any, kubeconfig: Path | None, context: str | None) -> str:

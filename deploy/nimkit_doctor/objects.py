@@ -9,7 +9,15 @@ from pydantic import AliasPath, Base64Bytes, BaseModel, BeforeValidator, ConfigD
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticUseDefault
 
-Amounts = dict[str, Annotated[Decimal, BeforeValidator(parse_quantity)]]
+
+def _quantity(text: object) -> Decimal:
+    amount: Decimal = parse_quantity(text)
+    if not (amount.is_finite() and 0 <= amount < 2**64):
+        raise ValueError("out of range")
+    return round(amount, 3)  # as the API server does
+
+
+Amounts = dict[str, Annotated[Decimal, BeforeValidator(_quantity)]]
 
 
 def at(path: str, default: Any = None) -> Any:

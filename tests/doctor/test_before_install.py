@@ -35,16 +35,10 @@ def test_a_sound_release_on_a_sound_cluster_passes_everything():
 
 
 @pytest.mark.parametrize(
-    ("version", "generation", "status"),
-    [
-        ("v1.25.9-eks-1", "2", "fail"),
-        ("v1.25.9", "1", "pass"),
-        ("v1.26.0+k3s1", "2", "pass"),
-        ("v1.9.0", "1", "fail"),
-    ],
+    ("version", "status"), [("v1.25.9-eks-1", "fail"), ("v1.26.0+k3s1", "pass"), ("v1.9.0", "fail")]
 )
-def test_each_generation_has_its_oldest_kubernetes(version, generation, status):
-    assert about(planned(deployment(generation=generation), version=version), "version") == [status]
+def test_the_version_of_kubernetes(version, status):
+    assert about(planned(version=version), "version") == [status]
 
 
 def test_gpus_that_others_hold_are_not_free():
@@ -301,7 +295,6 @@ def test_one_good_pull_secret_is_enough():
         ({"env": {"NIM_MODEL_PATH": "hf://org/model"}}, ["warn hf-token"]),
         ({"env": {"NIM_MODEL_PATH": "hf://org/model", "HF_TOKEN": "x"}}, []),
         ({"env": {"NIM_PASSTHROUGH_ARGS": "--seed 1"}}, ["warn settings"]),
-        ({"env": {"NIM_TOOL_CALL_PARSER": "llama3_json"}}, ["warn settings"]),
         ({"image": f"{LLAMA}:latest"}, ["warn settings"]),
         ({"image": f"{LLAMA}@sha256:{'0' * 64}"}, []),
     ],

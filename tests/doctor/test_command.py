@@ -127,6 +127,7 @@ def test_manifests_as_people_save_them(api, doctor, saved):
         ("kind: Service\n", "no workload"),
         ("kind: Secret\ndata: {key: swordfish}\n", "Secret whose data.key"),
         (yaml.safe_dump(deployment(gpus="many")), "resources.limits.nvidia.com/gpu"),
+        (yaml.safe_dump(deployment(gpus="1e999999")), "resources.limits.nvidia.com/gpu"),
         (yaml.safe_dump(deployment(containers="none")), "spec.template.spec.containers"),
         pytest.param("- " * 5000, "as YAML", id="deep"),
         pytest.param("#" * (MAX_BYTES + 1), "larger than 4 MiB", id="large"),

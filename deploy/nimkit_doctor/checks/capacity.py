@@ -25,8 +25,8 @@ def inventory(_: Release, facts: Facts) -> Iterator[Finding]:
         yield Finding("warn", "No node advertises an NVIDIA GPU.", _NO_GPUS)
         return
     room = free_room(nodes, known(facts.cluster_pods))
-    lines = [f"{n.name} has {room[n.name][r]} of {n.allocatable[r]} {r} free" for n, r in offers]
-    yield Finding("pass" if any(room[n.name][r] > 0 for n, r in offers) else "warn", _some(lines))
+    lines = [f"{n.name} has {room[n.name][r]:.0f} of {n.allocatable[r]:.0f} {r} free" for n, r in offers]
+    yield Finding("pass" if any(room[n.name][r] > 0 for n, r in offers) else "warn", f"GPUs: {_some(lines)}")
 
 
 def placement(release: Release, facts: Facts) -> Iterator[Finding]:
@@ -44,7 +44,7 @@ def placement(release: Release, facts: Facts) -> Iterator[Finding]:
             return
     known(facts.cluster_pods)
     gpus = sum(n * count for pod, count in wanted for r, n in pod.requests.items() if is_gpu(r))
-    yield Finding("pass", f"The nodes have room for {sum(n for _, n in wanted)} pod(s) and {gpus} GPU(s).")
+    yield Finding("pass", f"The nodes have room for {sum(n for _, n in wanted)} pod(s) and {gpus:.0f} GPU(s).")
 
 
 def _no_room(pod: Pod, count: int, placed: int, nodes: Sequence[Node], room: Room) -> Finding:

@@ -22,14 +22,12 @@ _METRIC_APIS = {
 }
 
 
-def version(release: Release, facts: Facts) -> Iterator[Finding]:
+def version(_: Release, facts: Facts) -> Iterator[Finding]:
     running = known(facts.version)
-    nim, oldest = ("1.x", (1, 23)) if release.nim and release.nim.legacy else ("2.x", (1, 26))
-    if tuple(map(int, re.findall(r"\d+", running)[:2])) >= oldest:
+    if tuple(map(int, re.findall(r"\d+", running)[:2])) >= (1, 26):
         yield Finding("pass", f"Kubernetes {running}.")
     else:
-        summary = f"Kubernetes {running} is too old: NIM {nim} needs {oldest[0]}.{oldest[1]}."
-        yield Finding("fail", summary, "Upgrade the cluster.")
+        yield Finding("fail", f"Kubernetes {running} is too old: the chart needs 1.26.", "Upgrade it.")
 
 
 def needed_apis(release: Release) -> set[str]:

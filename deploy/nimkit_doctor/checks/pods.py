@@ -106,7 +106,10 @@ def _crashed(pod: Pod, status: ContainerStatus, end: State, facts: Facts) -> Fin
 
 
 def _loading(pod: Pod, status: ContainerStatus, facts: Facts) -> Finding:
-    if status.started and pod.component == "server" and (failures := _readiness_failures(pod, facts)):
+    if status.started and pod.component == "gateway":
+        summary = f"{pod.name} is running, and waits for a model server to be ready."
+        return Finding("warn", summary, check="starting")
+    if status.started and (failures := _readiness_failures(pod, facts)):
         summary = f"{pod.name} has started, and fails its readiness probe."
         return Finding("fail", summary, _read_log(pod, status), failures[-1].message, "readiness")
     log = facts.logs.get((pod.name, status.name), "")

@@ -30,8 +30,7 @@ def workloads(release: Release, facts: Facts) -> Iterator[Finding]:
             "No workload of the model server is to be seen: it is not made yet, or you may not list it.",
         )
     for workload in release.all(Workload):
-        if workload.component != "test":
-            yield _workload(workload, release, facts)
+        yield _workload(workload, release, facts)
 
 
 def _workload(workload: Workload, release: Release, facts: Facts) -> Finding:

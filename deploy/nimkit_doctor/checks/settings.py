@@ -6,20 +6,10 @@ from nimkit_doctor.facts import Facts
 from nimkit_doctor.release import Release
 from nimkit_doctor.report import Finding
 
-# Variables of NIM 1.x that do nothing on 2.x, with the value that works on both.
-_RETIRED = {
-    "NIM_ENABLE_AUTO_TOOL_CHOICE": "model.toolCallParser",
-    "NIM_TOOL_CALL_PARSER": "model.toolCallParser",
-    "NIM_GUIDED_DECODING_BACKEND": "model.structuredOutputBackend",
-}
-
 
 def mistakes(release: Release, _: Facts) -> Iterator[Finding]:
     if not (nim := release.nim):
         return
-    for name, value in _RETIRED.items():
-        if name in nim.env and not nim.legacy:
-            yield Finding("warn", f"{name} does nothing on NIM 2.x.", f"Remove it from `env`, and set `{value}`.")
     if "NIM_PASSTHROUGH_ARGS" in nim.env and not nim.legacy:
         yield Finding(
             "warn",

@@ -82,7 +82,7 @@ SCHEDULING = [
     ),
     Signature(
         "no-matching-node",
-        r"untolerated taint|node affinity/selector|were unschedulable|affinity rules|topology spread",
+        r"untolerated taint|node affinity/selector|were unschedulable|anti-affinity rules|topology spread",
         "No node is open to the pod",
         "Correct `nodeSelector`, `affinity` or `tolerations`.",
     ),
@@ -151,13 +151,13 @@ LOG = [
         r"error sending request|CERTIFICATE_VERIFY_FAILED|Temporary failure in name resolution|ProxyError"
         r"|Name or service not known|Network is unreachable",
         "The pod cannot reach the source of the weights",
-        "Allow DNS and HTTPS out of the namespace, set `proxy`, or fill the cache elsewhere.",
+        "Allow DNS and HTTPS out of the namespace, set `proxy` and `caBundle`, or use `airGap`.",
     ),
     Signature(
         "cache-read-only",
         r"(?<=Errno 30\] )Read-only file system|Read-only file system(?= \(os error 30)",
         "NIM writes to a read-only file system",
-        "Mount the cache writable: NIM 2.x writes to it even when it is full.",
+        "Mount the cache writable, even when it is full, and leave the root file system writable.",
     ),
     Signature(
         "cache-permissions",
@@ -172,7 +172,7 @@ LOG = [
         r"Bus error|unable to (allocate|mmap) shared memory|Error while (creating|attaching to) shared memory"
         r"|No space left on device(?=.{0,40}/dev/shm)",
         "Shared memory ran out",
-        "Keep the chart's memory volume on /dev/shm, and raise its size and the pod's memory limit.",
+        "Raise `shmSize` and the pod's memory limit.",
     ),
     Signature(
         "cache-full",
@@ -247,7 +247,7 @@ LOG = [
         "nccl",
         r"NCCL error|nccl(System|Internal|UnhandledCuda)Error",
         "The GPUs cannot talk to each other",
-        "Add NCCL_DEBUG=INFO to `env` to see why. Try a larger /dev/shm, then NCCL_P2P_DISABLE=1.",
+        "Add NCCL_DEBUG=INFO to `env` to see why. Try a larger `shmSize`, then NCCL_P2P_DISABLE=1.",
     ),
 ]
 
