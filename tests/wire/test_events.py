@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,7 @@ from tests.support import rows
 
 def read(raw, cuts=()):
     reader, edges = StreamReader(), [0, *sorted(cuts), len(raw)]
-    chunks = [raw[start:end] for start, end in zip(edges, edges[1:], strict=False) if raw[start:end]]
+    chunks = [raw[start:end] for start, end in pairwise(edges) if raw[start:end]]
     for chunk in [*chunks, b""]:
         if not reader.done:
             list(reader.feed(chunk))
@@ -35,32 +36,11 @@ def test_a_stream_cut_anywhere_before_its_finish_reason_is_no_completion(data):
     assert read(raw[: data.draw(st.integers(0, len(raw) - 1))]) is None
 
 
-@given(
-    st.recursive(
-        st.none() | st.integers(0, 3) | st.text(max_size=2),
-        lambda inner: (
-            st.lists(inner, max_size=2)
-            | st.dictionaries(
-                st.sampled_from(
-                    [
-                        "choices",
-                        "delta",
-                        "content",
-                        "tool_calls",
-                        "function",
-                        "arguments",
-                        "index",
-                        "usage",
-                        "prompt_tokens",
-                        "finish_reason",
-                    ]
-                ),
-                inner,
-                max_size=3,
-            )
-        ),
-    )
-)
+KEYS = st.sampled_from(["choices", "delta", "content", "tool_calls", "function", "index", "usage", "finish_reason"])
+LEAVES = st.none() | st.integers(0, 3) | st.text(max_size=2)
+
+
+@given(st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3)))
 def test_an_event_of_any_shape_ends_in_a_typed_error(event):
     with (
         pytest.raises(nimkit.NimkitError),

@@ -64,9 +64,9 @@ def test_an_error_says_what_to_do(reply, kind, advice):
 @pytest.mark.parametrize(
     ("message", "limit", "prompt"),
     [
-        ("This model's maximum context length is 90 tokens. However, you requested 99 tokens (95 in the messages, 4 in", 90, 95),
+        ("maximum context length is 90 tokens. However, you requested 99 tokens (95 in the messages, 4 in", 90, 95),
         ("This model's maximum context length is 90 tokens. However, your request has 95 input tokens.", 90, 95),
-        ("You passed 95 input tokens and requested 4 output tokens. However, the model's context length is only 90", 90, 95),
+        ("You passed 95 input tokens and requested 4 output tokens. The context length is only 90", 90, 95),
         ("maximum context length is 90 tokens. However, your prompt contains at least 91 input tokens", 90, 91),
         ("maximum context length is 90 tokens. However, your messages resulted in 95 tokens.", 90, 95),
         ("Input length (95 tokens) exceeds the maximum allowed length (90 tokens).", 90, 95),
@@ -90,7 +90,7 @@ def test_an_overflow_of_nimkits_own_budget_asks_for_the_room_left():
 
 
 def listed(place, echo):
-    return f"[{{'type': 'extra_forbidden', 'loc': ('body', '{place}'), 'msg': 'Extra inputs are not permitted', 'input': {echo}}}]"
+    return f"[{{'loc': ('body', '{place}'), 'msg': 'Extra inputs are not permitted', 'input': {echo}}}]"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,47 @@
+"""Every Python example in the manual runs, and every link leads somewhere."""
+
+import inspect
+import re
+import subprocess
+import sys
+
+import pytest
+
+import nimkit
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_of_a_page_run(page, nim_mock, tmp_path, monkeypatch):
+    monkeypatch.setenv("NIM_BASE_URL", nim_mock.url)
+    (tmp_path / "page.py").write_text("\n".join(examples(page)), encoding="utf-8")
+    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([^)\s]+))?\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text(encoding="utf-8")] == []
+
+
+def test_the_reference_has_every_name_option_and_error():
+    api, errors = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("api.md", "errors.md"))
+    for name in [*nimkit.__all__, *nimkit.Options.__annotations__]:
+        thing = getattr(nimkit, name, None)
+        page = errors if inspect.isclass(thing) and issubclass(thing, Exception) else api
+        assert re.search(rf"\b{name}\b", page), name
