@@ -96,7 +96,8 @@ class SchemaContract(Contract[T]):
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self.name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(schema.get("title", ""))).strip("_")[:64] or "answer"
+        title = schema.get("title") or str(schema.get("$ref", "")).rpartition("/")[2]
+        self.name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(title)).strip("_")[:64] or "answer"
         self._normal = self._validator_for(schema)
         self._validator = self._normal
         # Derived now, for it finds the schemas that nothing can satisfy.

@@ -33,6 +33,14 @@ PYTHON_FORMATS = {
 }
 
 
+def _fields(schema: Any) -> dict[str, Any]:
+    """The fields of a model, dataclass or TypedDict, from under any validators that wrap them."""
+    while schema and schema["type"] not in ("model-fields", "dataclass-args", "typed-dict"):
+        schema = schema.get("schema")
+    fields = schema["fields"] if schema else {}
+    return fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
+
+
 class Describer(GenerateJsonSchema):
     """Also notes what validation must know about the type."""
 
@@ -100,14 +108,11 @@ class Describer(GenerateJsonSchema):
         config = schema.get("config", {})
         if "properties" not in described:
             return described
-        if (schema.get("extra_behavior") or config.get("extra_fields_behavior")) in ("allow", "ignore"):
+        if config.get("extra_fields_behavior") == "ignore" or described.get("additionalProperties", False) is not False:
             self.has_open_objects = True
         else:
             described.setdefault("additionalProperties", False)
-        while "fields" not in schema and "schema" in schema:
-            schema = schema["schema"]
-        fields = schema.get("fields", {})
-        for name, field in fields.items() if isinstance(fields, dict) else ((f["name"], f) for f in fields):
+        for name, field in _fields(schema).items():
             if field.get("init") is False:
                 described["properties"].pop(name, None)
             elif "validation_alias" in field and config.get("validate_by_alias", True):

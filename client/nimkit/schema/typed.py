@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import re
 import sys
+from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import Field, PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails, PydanticSerializationError, core_schema
+from pydantic_core import ErrorDetails, core_schema
 from pydantic_core import SchemaError as CoreSchemaError
 
 from nimkit.errors import OutputError, Problem, SchemaError
@@ -44,8 +46,6 @@ class TypeContract(SchemaContract[T]):
             reason = str(error).partition("\n\nFor further")[0]
             raise SchemaError(f"{spec!r:.80} cannot be a contract: {reason}") from error
         super().__init__(schema)
-        if "$ref" in schema:
-            self.name = schema["$ref"].rpartition("/")[2].replace(".", "_")[:64]
         if self._facts.has_other_aliases:
             lenient = Describer()
             lenient.every_alias = True
@@ -108,22 +108,28 @@ class TypeContract(SchemaContract[T]):
         return self._adapter.validate_json(text, by_name=self._by_name)
 
     def dump(self, value: T) -> Any:
-        """pydantic's own form where it reads back; it hides secrets, renames keys and turns True into 1."""
-        serialised = [] if self._has_secrets else self._serialised(value)
+        """pydantic's own form where it reads back; it may hide secrets, rename keys or turn True into 1."""
         try:
             plain = plain_data(value)
         except OutputError:  # such as a class that only the type's own serialiser knows
-            if not serialised:
-                raise
-            return plain_data(serialised[0])
-        return next((form for form in serialised if form != plain and self._validator.is_valid(form)), plain)
+            for form in self._serialised(value):
+                return plain_data(form)
+            raise
+        # The last leaves out defaults that break their own field, as in `age: int = None`.
+        forms = chain(self._serialised(value), [plain], self._serialised(value, exclude_unset=True))
+        candidates = (plain if form == plain else form for form in forms)
+        return next(filter(self._validator.is_valid, candidates), plain)
 
-    def _serialised(self, value: T) -> list[Any]:
-        options: dict[str, Any] = {"mode": "json", "by_alias": True, "round_trip": True, "warnings": "error"}
+    def _serialised(self, value: T, *, exclude_unset: bool = False) -> Iterator[Any]:
+        if self._has_secrets:
+            return
         try:
-            return [self._adapter.dump_python(value, **options)]
-        except (PydanticSerializationError, ValueError):
-            return []
+            form = self._adapter.dump_python(
+                value, mode="json", by_alias=True, round_trip=True, exclude_unset=exclude_unset, warnings="error"
+            )
+        except ValueError:
+            return
+        yield form
 
 
 def _is_decimal(node: Schema) -> bool:
