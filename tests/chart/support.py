@@ -1,0 +1,90 @@
+"""Render the chart as a user would, with `helm template`, and pick the result apart."""
+
+import json
+import subprocess
+from functools import cache
+
+import pytest
+import yaml
+
+from tests.support import ROOT, program
+
+CHART = ROOT / "helm" / "nimkit"
+EXAMPLES = sorted((CHART / "examples").glob("*.yaml"))
+NAMESPACE = "llm"
+
+KIT_IMAGE = {"repository": "registry.example.com/nimkit", "tag": "7"}
+MOCK = {"mock": {"enabled": True, "image": KIT_IMAGE}}
+GATEWAY = {"gateway": {"enabled": True, "image": KIT_IMAGE, "keysSecret": "keys"}}
+NIM_1 = {"image": {"tag": "1.15.5"}}
+SHARED = {"persistence": {"accessMode": "ReadWriteMany"}}
+MULTI_NODE = {"multiNode": {"enabled": True, "workers": 2, "gpusPerNode": 8}} | SHARED
+INGRESS = {"ingress": {"enabled": True, "hosts": [{"host": "llm.example.com"}]}}
+ROUTE = {"httpRoute": {"enabled": True, "parentRefs": [{"name": "public"}]}}
+MONITOR = {"metrics": {"serviceMonitor": {"enabled": True}}}
+
+
+class Manifests(list):
+    def all(self, kind):
+        return [item for item in self if item["kind"] == kind]
+
+    def one(self, kind, name=None):
+        (item,) = [item for item in self.all(kind) if name in (None, item["metadata"]["name"])]
+        return item
+
+    @property
+    def pods(self):
+        """Each pod or pod template, by component."""
+        templates = self.all("Pod")
+        for spec in (item.get("spec", {}) for item in self):
+            group = spec.get("leaderWorkerTemplate", {})
+            templates += [spec.get("template"), group.get("leaderTemplate"), group.get("workerTemplate")]
+        return {pod["metadata"]["labels"]["app.kubernetes.io/component"]: pod for pod in templates if pod}
+
+    def container(self, component="server"):
+        (container,) = self.pods[component]["spec"]["containers"]
+        return container
+
+    def env(self, component="server"):
+        entries = self.container(component)["env"]
+        by_name = {entry["name"]: entry.get("value", entry.get("valueFrom")) for entry in entries}
+        assert len(by_name) == len(entries), "a variable is set twice"
+        return by_name
+
+    def volume(self, name, component="server"):
+        return next((item for item in self.pods[component]["spec"]["volumes"] if item["name"] == name), None)
+
+
+@cache
+def _helm(executable, arguments, values):
+    command = [program(executable), *arguments, CHART, "--namespace", NAMESPACE, "--values", "-"]
+    return subprocess.run(command, input=values, capture_output=True, text=True)
+
+
+def _output(done):
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def render(values=None, *flags, helm="helm", release="nim"):
+    text = _output(_helm(helm, ("template", *flags, release), json.dumps(values or {})))
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return Manifests(filter(None, yaml.load_all(text, loader)))
+
+
+def refusal(values, helm="helm"):
+    done = _helm(helm, ("template", "nim"), json.dumps(values))
+    assert done.returncode, "the chart rendered"
+    return done.stderr
+
+
+def notes(values):
+    """The install notes, which Helm 3 cannot write without a cluster."""
+    done = _helm("helm", ("install", "--dry-run=client", "nim"), json.dumps(values))
+    if "cluster unreachable" in done.stderr:
+        pytest.skip("the install notes need Helm 4")
+    return _output(done).rpartition("\nNOTES:\n")[2]
+
+
+def example(path):
+    return yaml.safe_load(path.read_text(encoding="utf-8"))

@@ -1,0 +1,93 @@
+"""The chart with the mock, on a real cluster: install, test, call, upgrade, uninstall."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import nimkit
+from tests.cluster.support import RELEASE
+from tests.support import program
+
+NAME = f"{RELEASE}-nimkit"
+SERVERS = "--selector=app.kubernetes.io/component=server"
+ORDER = {"type": "object", "properties": {"quantity": {"type": "integer"}}, "required": ["quantity"]}
+
+
+def uids(namespace, *query):
+    return {item["metadata"]["uid"] for item in namespace.get(*query)["items"]}
+
+
+@contextmanager
+def streaming(namespace, image, url):
+    """Streams from a pod, since a port-forward would bypass the Service. Yields a list, filled at the end."""
+    reference = f"{image['repository']}:{image['tag']}"
+    namespace.kubectl("run", "caller", "--image", reference, "--command", "--", "sleep", "600")
+    namespace.kubectl("wait", "--for=condition=Ready", "pod/caller", "--timeout=2m")
+    script = Path(__file__).with_name("stream_load.py").read_text(encoding="utf-8")
+    command = [program("kubectl"), "--namespace", namespace.name, "exec", "--stdin", "caller", "--"]
+    command += ["python3", "-c", script, url]
+    outcomes = []
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as caller:
+        assert caller.stdout.readline() == "streaming\n"
+        yield outcomes
+        outcomes += json.loads(caller.communicate(timeout=120)[0])
+
+
+def test_a_release_answers_passes_its_test_and_leaves_its_weights(restricted_namespace, mock_values):
+    namespace = restricted_namespace
+    namespace.install(mock_values | {"model": {"servedName": "chat", "toolCallParser": "llama3_json"}})
+
+    report = namespace.helm("test", RELEASE, "--logs").stdout
+    assert "ok: chat answers" in report
+    assert "ok: a schema sent as response_format is enforced" in report
+    assert "ok: the model calls a tool" in report
+
+    with namespace.port_forward(f"service/{NAME}") as url, nimkit.Client(url) as client:
+        result = client.generate(ORDER, "Ada wants 14 bolts.")
+    assert (result.mode, type(result.value["quantity"])) == ("json_schema", int)
+
+    claims = uids(namespace, "persistentvolumeclaims")
+    namespace.helm("uninstall", RELEASE, "--wait")
+    (kept,) = namespace.get("persistentvolumeclaims")["items"]
+    assert {kept["metadata"]["uid"]} == claims
+    assert not kept["metadata"].keys() & {"deletionTimestamp", "ownerReferences"}
+
+
+def test_helm_test_fails_where_no_schema_is_enforced(namespace, mock_values):
+    namespace.install({"mock": mock_values["mock"] | {"profile": "ignores-all"}})
+    assert namespace.helm("test", RELEASE, check=False).returncode
+    assert "no schema is enforced" in namespace.kubectl("logs", f"{NAME}-test").stdout
+
+
+def test_a_rolling_upgrade_under_streaming_loses_no_request(namespace, mock_values, image):
+    values = mock_values | {"replicaCount": 2, "env": [{"name": "NIMKIT_MOCK_ITL_MS", "value": "200"}]}
+    namespace.install(values)
+    before = uids(namespace, "pods", SERVERS)
+
+    with streaming(namespace, image, f"http://{NAME}:8000") as outcomes:
+        namespace.install(values | {"model": {"logLevel": "DEBUG"}}, wait=False)
+        namespace.kubectl("rollout", "status", f"statefulset/{NAME}", "--timeout=4m")
+
+    after = uids(namespace, "pods", SERVERS)
+    assert (len(after), after & before) == (2, set())
+    seconds = median(outcome["seconds"] for outcome in outcomes)
+    print(f"{len(outcomes)} streams, of {seconds:.1f} s at the median")
+    assert [outcome["error"] for outcome in outcomes if outcome["error"]] == []
+    assert seconds > 5, "answers this short would end within drain.delaySeconds, and prove nothing"
+
+
+def test_prewarm_runs_first_on_an_upgrade_and_its_claim_is_kept(restricted_namespace, mock_values):
+    namespace = restricted_namespace
+    values = mock_values | {"prewarm": {"enabled": True}, "persistence": {"accessMode": "ReadWriteMany"}}
+    values["drain"] = {"enabled": False}
+    namespace.install(values | {"model": {"profile": "first"}})
+    namespace.install(values | {"model": {"profile": "second"}})
+
+    assert "pre-upgrade" in namespace.helm("get", "hooks", RELEASE).stdout
+    files = namespace.kubectl("exec", f"{NAME}-0", "--", "ls", "-a", "/model-store").stdout
+    assert files.count(".prewarmed-") == 2
+
+    namespace.helm("uninstall", RELEASE)
+    assert "deletionTimestamp" not in namespace.get("persistentvolumeclaim", NAME)["metadata"]
