@@ -6,8 +6,10 @@ import typer
 
 from nimkit_cli.demo import demo
 from nimkit_cli.doctor import doctor
+from nimkit_cli.generate import generate
 from nimkit_cli.probe import probe
 from nimkit_cli.terminal import fail
+from nimkit_cli.trace import trace
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -19,6 +21,8 @@ def nimkit() -> None:
 
 app.command()(demo)
 app.command()(probe)
+app.command()(generate)
+app.command()(trace)
 app.command()(doctor)
 
 

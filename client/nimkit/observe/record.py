@@ -114,7 +114,7 @@ def content(ending: Ending) -> Record:
 
 def _attempt(attempt: Attempt, contract: Contract[Any], known_tools: Sequence[str]) -> Record:
     usage = attempt.usage
-    entry = {
+    entry: Record = {
         "outcome": attempt.error or ("ok" if attempt.how else "tools"),
         "how": attempt.how,
         "mode": attempt.mode,
