@@ -61,11 +61,11 @@ class PartialReader:
         shown, restarts = self.partial, self.restarts
         self._advance(hurried=False)
         # Reading on the way had to guess. The whole text has the last word, whatever its chunks were.
-        span = self._final_span(Scan("".join(self._read)))
-        if span and span.text == self._whole:
+        value_text = self._final_text("".join(self._read))
+        if value_text == self._whole:
             return self.partial is not shown
         growing = GrowingValue()
-        growing.feed(span.text if span else "")
+        growing.feed(value_text)
         final = growing.snapshot()
         self.partial, self.restarts = shown, restarts
         if same(shown, final):
@@ -139,15 +139,19 @@ class PartialReader:
         self.restarts += self.partial is not None
         self.partial, self._whole, self._settled = None, None, False
 
-    def _final_span(self, scan: Scan) -> Span | None:
-        """The span that `parse` takes for the answer or, if it fails, the first real try at one."""
-        if len(scan.spans) == 1 and scan.spans[0].text == self._whole and not scan.spans[0].is_aside:
-            return scan.spans[0]
+    def _final_text(self, text: str) -> str:
+        """The text that `parse` takes for the answer or, if it fails, that of the first real try at one."""
+        if self._whole and self._whole[0] != '"' and (len(self._whole) > CONTEXT or self._whole[0] == "{"):
+            # Unlike a short list, this is no citation. A stand-in shows if it is alone, with no second parse.
+            spans = Scan(text.replace(self._whole, "{}", 1)).spans
+            if [(span.start, span.text) for span in spans] == [(self._value_start, "{}")]:
+                return self._whole
+        scan = Scan(text)
         try:
-            return choose(scan, self._contract, lenient=True).span
+            return choose(scan, self._contract, lenient=True).span.text
         except OutputError:
-            tries = (span for span in scan.spans[:MAX_CANDIDATES] if self._is_worth_showing(span))
-            return next((span for span in tries if not Candidate.judge(span, self._contract).is_echo), None)
+            tries = filter(self._is_worth_showing, scan.spans[:MAX_CANDIDATES])
+            return next((span.text for span in tries if not Candidate.judge(span, self._contract).is_echo), "")
 
 
 def _extends(later: Any, earlier: Any) -> bool:
