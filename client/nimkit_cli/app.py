@@ -7,6 +7,7 @@ import typer
 from nimkit_cli.demo import demo
 from nimkit_cli.doctor import doctor
 from nimkit_cli.generate import generate
+from nimkit_cli.mock import mock
 from nimkit_cli.probe import probe
 from nimkit_cli.terminal import fail
 from nimkit_cli.trace import trace
@@ -20,6 +21,7 @@ def nimkit() -> None:
 
 
 app.command()(demo)
+app.command()(mock)
 app.command()(probe)
 app.command()(generate)
 app.command()(trace)

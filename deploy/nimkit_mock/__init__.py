@@ -1,0 +1,13 @@
+"""A CPU stand-in for NIM. It imports nothing of the SDK, so that it cannot share its bugs.
+
+A request passes through `call` (is it acceptable, and what constrains it?), `model` (what is
+said, by way of `draft`, `grammar` and `damage`), `engine` (when) and `delivery` (the bytes).
+"""
+
+from nimkit_mock.damage import DAMAGE
+from nimkit_mock.mock import Mock
+from nimkit_mock.profiles import PROFILES
+from nimkit_mock.script import Fault, Reply, ToolCall
+from nimkit_mock.settings import Settings
+
+__all__ = ["DAMAGE", "PROFILES", "Fault", "Mock", "Reply", "Settings", "ToolCall"]

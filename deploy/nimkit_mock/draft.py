@@ -1,0 +1,169 @@
+"""A plausible value for a schema. It is only a wish: the grammar and the validator have the last word."""
+
+import json
+import math
+from contextlib import suppress
+from decimal import Decimal
+from random import Random
+from typing import Any
+from urllib.parse import unquote
+
+from nimkit_mock.grammar import compiled, for_schema
+from nimkit_mock.words import formatted, phrase
+
+_RICH_DEPTH = 4  # below this, or after this many values, only what is required is written
+_RICH_VALUES = 150
+_MAX_DEPTH = 60
+_MAX_VALUES = 1_000_000
+_MAX_STRING = 16_000_000
+_IMPLIED_TYPES = {"properties": "object", "required": "object", "items": "array", "minimum": "number"}
+
+Schema = dict[str, Any]
+
+
+class Drafter:
+    """Raises ValueError, or whatever a malformed schema causes, when it finds no value."""
+
+    def __init__(self, root: Any, random: Random, *, rich: bool) -> None:
+        self._root, self._random, self._rich = root, random, rich
+        self._values = 0
+
+    def value(self, node: Any, depth: int = 0) -> Any:
+        self._values += 1
+        if depth > _MAX_DEPTH or self._values > _MAX_VALUES:
+            raise ValueError("the schema asks for a value without end")
+        rich = self._rich and depth < _RICH_DEPTH and self._values < _RICH_VALUES
+        schema = self._flatten(node, rich)
+        if "const" in schema:
+            return schema["const"]
+        if "enum" in schema:
+            return self._random.choice([v for v in schema["enum"] if v is not None] or [None])
+        match self._type(schema, rich):
+            case "object":
+                return self._object(schema, depth + 1, rich)
+            case "array":
+                return self._array(schema, depth + 1, rich)
+            case "integer" | "number" as kind:
+                return self._number(schema, kind)
+            case "boolean":
+                return self._random.random() < 0.5
+            case "null":
+                return None
+        return self._string(schema)
+
+    def _flatten(self, node: Any, rich: bool) -> Schema:
+        """One plain schema: references followed, `allOf` merged, one branch of a union chosen."""
+        if not isinstance(node, dict):
+            return {}
+        schema = dict(node)
+        parts = list(schema.pop("allOf", ()))
+        if "$ref" in schema:
+            parts.append(self._resolve(schema.pop("$ref")))
+        for keyword in ("anyOf", "oneOf"):
+            if branches := schema.pop(keyword, None):
+                full = [branch for branch in branches if branch != {"type": "null"}]
+                parts.append(self._random.choice(full if rich and full else branches))
+        for part in parts:
+            schema = _merge(schema, self._flatten(part, rich))
+        return schema
+
+    def _resolve(self, reference: str) -> Any:
+        node = self._root
+        for step in unquote(reference.partition("#")[2]).split("/")[1:]:
+            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
+        return node
+
+    def _type(self, schema: Schema, rich: bool) -> Any:
+        kind = schema.get("type") or next((v for k, v in _IMPLIED_TYPES.items() if k in schema), "string")
+        if isinstance(kind, list):
+            return self._random.choice([name for name in kind if name != "null" or not rich] or kind)
+        return kind
+
+    def _object(self, schema: Schema, depth: int, rich: bool) -> dict[str, Any]:
+        properties, required = schema.get("properties", {}), dict.fromkeys(schema.get("required", ()))
+        extra = schema.get("additionalProperties", True)
+        least, most = schema.get("minProperties", 0), schema.get("maxProperties", math.inf)
+        optional = [name for name, node in properties.items() if name not in required and node is not False]
+        room = min(len(optional), most - len(required)) if rich else least - len(required)
+        chosen = {*required, *optional[: max(room, 0)]}
+        nodes = {name: properties.get(name, extra) for name in (*properties, *required) if name in chosen}
+        if rich and most and not properties and (extra is not False or "patternProperties" in schema):
+            least = max(least, 1)
+        for _ in range(3 * least):
+            if len(nodes) < least:
+                nodes.setdefault(*self._free_entry(schema, extra))
+        return {name: self.value(node, depth) for name, node in nodes.items()}
+
+    def _free_entry(self, schema: Schema, extra: Any) -> tuple[str, Any]:
+        for pattern, node in schema.get("patternProperties", {}).items():
+            return self._string({"pattern": pattern}), node
+        return str(self.value(schema.get("propertyNames"))), extra
+
+    def _array(self, schema: Schema, depth: int, rich: bool) -> list[Any]:
+        first, rest = schema.get("prefixItems", []), schema.get("items", True)
+        if isinstance(rest, list):
+            first, rest = rest, schema.get("additionalItems", True)
+        if "contains" in schema and not first:
+            first = [{"allOf": [rest, schema["contains"]]}] * schema.get("minContains", 1)
+        wanted = len(first) or (self._random.randint(2, 3) if rich and rest is not False else 0)
+        count = min(max(wanted, schema.get("minItems", 0)), schema.get("maxItems", math.inf))
+        if not schema.get("uniqueItems"):
+            return [self.value(first[i] if i < len(first) else rest, depth) for i in range(count)]
+        items: dict[str, Any] = {}
+        for _ in range(20 * count):
+            if len(items) < count:
+                item = self.value(first[len(items)] if len(items) < len(first) else rest, depth)
+                items[repr(item)] = item
+        return list(items.values())
+
+    def _number(self, schema: Schema, kind: str) -> int | float:
+        step = Decimal(str(schema.get("multipleOf", 1 if kind == "integer" else 0.25)))
+        low, high = _steps_within(schema, step)
+        while low > high and kind == "number" and "multipleOf" not in schema and step > 1e-12:
+            step /= 10
+            low, high = _steps_within(schema, step)
+        start = max(low, min(1, high - 99))  # as near to 1..100 as the bounds allow
+        value = step * self._random.randint(int(start), int(min(high, start + 99)))
+        return int(value) if value == int(value) else float(value)
+
+    def _string(self, schema: Schema) -> str:
+        least, most = schema.get("minLength", 0), schema.get("maxLength")
+        if least > _MAX_STRING:
+            raise ValueError("the schema asks for too long a string")
+        text = formatted(schema.get("format", ""), self._random)
+        if text is None:
+            text = phrase(self._random, 2 + least // 5)[: most if least < 20 else least]
+        if "pattern" not in schema:
+            return text
+        leaf = {key: schema[key] for key in ("pattern", "minLength", "maxLength") if key in schema}
+        with suppress(ValueError):
+            grammar = compiled(for_schema({"type": "string", **leaf}))
+            if not grammar.allows(json.dumps(text)):
+                text = json.loads(grammar.steer('"', self._random)[0])
+        return text
+
+
+def _merge(first: Schema, second: Schema) -> Schema:
+    merged = second | first
+    if "required" in first and "required" in second:
+        merged["required"] = first["required"] + second["required"]
+    if "properties" in first and "properties" in second:
+        ours, theirs = first["properties"], second["properties"]
+        shared = {name: {"allOf": [ours[name], theirs[name]]} for name in ours.keys() & theirs}
+        merged["properties"] = ours | theirs | shared
+    return merged
+
+
+def _steps_within(schema: Schema, step: Decimal) -> tuple[float, float]:
+    """The least and the greatest multiple of `step` that the bounds allow."""
+
+    def limit(inclusive: str, exclusive: str, sign: int) -> float:
+        least = -math.inf
+        for keyword in (inclusive, exclusive):
+            if type(bound := schema.get(keyword)) in (int, float):
+                steps = sign * Decimal(str(bound)) / step
+                is_open = keyword == exclusive or schema.get(exclusive) is True  # draft 4 has a flag
+                least = max(least, math.floor(steps) + 1 if is_open else math.ceil(steps))
+        return sign * least
+
+    return limit("minimum", "exclusiveMinimum", 1), limit("maximum", "exclusiveMaximum", -1)

@@ -1,0 +1,135 @@
+"""When things happen: grammar compilation, batch slots, the queue and the pace of tokens."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from time import monotonic
+
+from nimkit_mock.call import Call
+from nimkit_mock.errors import Rejection
+from nimkit_mock.metrics import Metrics
+from nimkit_mock.output import Output
+from nimkit_mock.settings import Settings
+
+_WARM_GRAMMARS = 4096
+_DEFAULT_CAPACITY = 256  # running requests that fill the KV cache, where no `slots` are set
+
+
+async def sleep_until(moment: float) -> None:
+    if (delay := moment - monotonic()) > 0:
+        await asyncio.sleep(delay)
+
+
+class Run:
+    """One answer in its slot. Every token is due at an absolute time, so that lateness does not add up."""
+
+    def __init__(self, call: Call, metrics: Metrics, arrived: float, started: float) -> None:
+        self._metrics, self._arrived = metrics, arrived
+        self._first = started + call.settings.ttft_ms / 1000
+        self.interval = call.settings.itl_ms / 1000
+        self.tokens = 0
+
+    def due(self, tokens: int) -> float:
+        return self._first + max(tokens - 1, 0) * self.interval
+
+    async def reach(self, tokens: int) -> None:
+        if not self.tokens:
+            await sleep_until(self._first)
+            self._metrics.first_token.observe(monotonic() - self._arrived)
+        # In steps, so that the token counter moves during a long answer that is not streamed.
+        stride = max(int(0.25 / self.interval), 1) if self.interval else tokens
+        while self.tokens < tokens:
+            made = min(self.tokens + stride, tokens)
+            await sleep_until(self.due(made))
+            self._metrics.output_tokens.inc(made - self.tokens)
+            self.tokens = made
+
+    async def stall(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+        self._first += seconds
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self.running = 0
+        self._queue: deque[asyncio.Future[None]] = deque()
+        self._warm: dict[int, float] = {}  # when each grammar is, or was, compiled
+        self._settings = settings
+        self.metrics = self._new_metrics()
+
+    def configure(self, settings: Settings) -> None:
+        old, self._settings = self._settings, settings
+        if (old.profile, old.model) != (settings.profile, settings.model):  # as after a restart
+            self.metrics = self._new_metrics()
+            self._warm.clear()
+        self._fill_slots()
+
+    def _new_metrics(self) -> Metrics:
+        gauges = {
+            "running": lambda: self.running,
+            "waiting": lambda: len(self._queue),
+            "cache": lambda: min(self.running / (self._settings.slots or _DEFAULT_CAPACITY), 1),
+        }
+        return Metrics(self._settings, gauges)
+
+    def refuse_if_busy(self) -> None:
+        limit = self._settings.queue_limit
+        if limit is not None and self._is_full() and len(self._queue) >= limit:
+            status, message = self._settings.server.busy
+            raise Rejection(message, status)
+
+    @asynccontextmanager
+    async def run(self, call: Call, output: Output, arrived: float) -> AsyncIterator[Run]:
+        metrics, reason = self.metrics, "abort"
+        started = arrived
+        if self._is_full():
+            await self._wait_for_slot()
+            started = monotonic()
+        else:
+            self.running += 1
+        try:
+            metrics.prompt_tokens.inc(call.prompt_tokens)
+            run = Run(call, metrics, arrived, self._compiled_at(call, started))
+            yield run
+            if run.tokens >= output.tokens:
+                reason = output.finish_reason
+                metrics.per_token.observe(run.interval)
+                metrics.latency.observe(monotonic() - arrived)
+        finally:
+            metrics.finished(reason).inc()
+            self._free_slot()
+
+    def _compiled_at(self, call: Call, now: float) -> float:
+        if call.constraint is None:
+            return now
+        key = hash(call.constraint)
+        self._warm[key] = ready = self._warm.pop(key, now + call.settings.compile_ms / 1000)
+        if len(self._warm) > _WARM_GRAMMARS:
+            del self._warm[next(iter(self._warm))]
+        return max(ready, now)
+
+    def _is_full(self) -> bool:
+        return self._settings.slots is not None and self.running >= self._settings.slots
+
+    async def _wait_for_slot(self) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        self._queue.append(turn)
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():  # the slot came at the same moment
+                self._free_slot()
+            elif turn in self._queue:
+                self._queue.remove(turn)
+            raise
+
+    def _free_slot(self) -> None:
+        self.running -= 1
+        self._fill_slots()
+
+    def _fill_slots(self) -> None:
+        while self._queue and not self._is_full():
+            if not (turn := self._queue.popleft()).cancelled():
+                self.running += 1
+                turn.set_result(None)

@@ -1,0 +1,73 @@
+"""Everything about a mock that can be set, and changed while it runs."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from math import inf
+
+from nimkit_mock.damage import DAMAGE
+from nimkit_mock.profiles import PROFILES, Profile
+from nimkit_mock.script import Fault
+
+_AT_LEAST = {
+    "max_model_len": 1,
+    "load_seconds": 0,
+    "ttft_ms": 0,
+    "itl_ms": 0,
+    "compile_ms": 0,
+    "stall_seconds": 0,
+    "slots": 1,
+    "queue_limit": 0,
+    "chunk_tokens": 1,
+    "token_chars": 1,
+    "prose_words": 1,
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    profile: str = "nim-2-vllm"
+    seed: int = 0
+    model: str = "nimkit/mock"
+    max_model_len: int = 1_048_576
+    api_key: str | None = field(default=None, repr=False)
+    load_seconds: float = 0
+    ttft_ms: float = 0
+    itl_ms: float = 0
+    compile_ms: float = 0
+    slots: int | None = None
+    queue_limit: int | None = None
+    damage: Mapping[str, float] = field(default_factory=dict)
+    faults: Mapping[str, float] = field(default_factory=dict)
+    stall_seconds: float = 3600
+    thinking: str = "none"
+    tool_parser: bool = True
+    chunk_tokens: int = 1
+    token_chars: int = 4
+    prose_words: int = 12
+
+    def __post_init__(self) -> None:
+        _check_choice("profile", self.profile, PROFILES)
+        _check_choice("thinking style", self.thinking, ("none", "field", "tags"))
+        for name, least in _AT_LEAST.items():
+            value = getattr(self, name)
+            if value is not None and not least <= value < inf:
+                raise ValueError(f"{name} must be a number of at least {least}, not {value}")
+        for kind in self.damage:
+            _check_choice("damage", kind, DAMAGE)
+        for kind in self.faults:
+            Fault(kind)
+        for name, rates in (("damage", self.damage), ("faults", self.faults)):
+            if not all(rate >= 0 for rate in rates.values()) or round(sum(rates.values()), 9) > 1:
+                raise ValueError(f"the rates of {name} must be from 0 to 1, and add up to 1 at most")
+
+    @property
+    def server(self) -> Profile:
+        return PROFILES[self.profile]
+
+    def tokens(self, characters: int) -> int:
+        return -(-characters // self.token_chars)
+
+
+def _check_choice(what: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"unknown {what} {value!r}: choose from {', '.join(choices)}")

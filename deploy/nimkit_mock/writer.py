@@ -1,0 +1,108 @@
+"""The undamaged answer: what the prompt's schema asks for, as far as the constraint allows."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from random import Random
+from typing import Any
+
+import jsonschema_rs
+
+from nimkit_mock.draft import Drafter
+from nimkit_mock.grammar import ANY_JSON, ANY_OBJECT, Constraint, compiled
+from nimkit_mock.script import Reply
+from nimkit_mock.words import sentence
+
+_DRAFTS = 6
+_MAX_FALSE_STARTS = 100
+_OBJECT_START = re.compile(r'\{\s*"')
+_TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
+_SIGNS_OF_A_SCHEMA: dict[str, type] = {
+    **dict.fromkeys(("properties", "patternProperties", "$defs", "definitions"), dict),
+    **dict.fromkeys(("enum", "anyOf", "oneOf", "allOf", "type", "required"), list),
+    **dict.fromkeys(("$ref", "$schema"), str),
+    "const": object,
+}
+# Schemas come from callers and may be malformed in any way; a model would answer all the same.
+_NO_DRAFT = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+def schema_in(messages: list[tuple[str, str]]) -> str | None:
+    """The JSON Schema that a model would answer: the last in the instructions, else the user's last."""
+    for roles in (("system", "developer"), ("user",)):
+        for role, text in reversed(messages):
+            if role in roles and (found := _last_schema(text)):
+                return found
+    return None
+
+
+def _last_schema(text: str) -> str | None:
+    found, position, false_starts = None, 0, 0
+    while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT_START.search(text, position)):
+        try:
+            value, position = json.JSONDecoder().raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position, false_starts = start.end(), false_starts + 1
+            continue
+        signs = (isinstance(value[key], _SIGNS_OF_A_SCHEMA[key]) for key in value.keys() & _SIGNS_OF_A_SCHEMA)
+        if value.get("type") in _TYPES or any(signs):
+            found = text[start.start() : position]
+    return found
+
+
+@lru_cache(maxsize=256)
+def validator(schema: str) -> Callable[[Any], bool]:
+    try:
+        return jsonschema_rs.validator_for(json.loads(schema), offline=True, validate_formats=True).is_valid
+    except (ValueError, jsonschema_rs.ReferencingError):
+        return lambda _: True
+
+
+@lru_cache(maxsize=256)
+def write(asked: str | None, constraint: Constraint | None, seed: int, prose_words: int) -> Reply:
+    random = Random(seed)
+    if constraint is None:
+        return Reply(next(_drafts(asked, random), None) or sentence(random, prose_words))
+    grammar, wish = compiled(constraint), ""
+    for wish in _wishes(asked, constraint, random, prose_words):
+        if grammar.allows(wish):
+            return Reply(wish)
+    for start in (wish, "", ""):
+        text, ended = grammar.steer(start, random)
+        if ended:
+            return Reply(text)
+    return Reply(text, "length")
+
+
+def _wishes(asked: str | None, constraint: Constraint, random: Random, prose_words: int) -> Iterator[str]:
+    if constraint.kind == "choice":
+        yield str(random.choice(json.loads(constraint.source)))
+    elif constraint.kind == "json":
+        yield from _drafts(asked, random)
+        if constraint in (ANY_JSON, ANY_OBJECT):
+            yield json.dumps({"answer": sentence(random, prose_words)})
+        yield from _drafts(constraint.source, random)
+
+
+def _drafts(schema: str | None, random: Random) -> Iterator[str]:
+    """Full values first and bare ones later; those that do not conform come last."""
+    if schema is None:
+        return
+    root, conforms, rejects = json.loads(schema), validator(schema), []
+    for attempt in range(_DRAFTS):
+        with suppress(*_NO_DRAFT):
+            value = Drafter(root, random, rich=attempt < _DRAFTS // 2).value(root)
+            text = json.dumps(value, ensure_ascii=False)
+            if conforms(value):
+                yield text
+            else:
+                rejects.append(text)
+    if not rejects:
+        return
+    with suppress(ValueError):
+        text, ended = compiled(Constraint("json", schema)).steer(rejects[0], random)
+        if ended and conforms(json.loads(text)):
+            yield text
+    yield from rejects
