@@ -148,6 +148,8 @@ def test_a_kill_is_named_by_its_killer_unless_the_log_knows_better():
     assert "fail memory-limit" in problems(crashed("Bus error", reason="OOMKilled"))
     assert "fail startup-budget" in problems(crashed("INFO downloading", events=killing))
     assert "fail download-blocked" in problems(crashed("error sending request", events=killing))
+    of_an_earlier_run = [event("Killing", killing[0].message, minutes_ago=20)]
+    assert "fail crash" in problems(crashed("", events=of_an_earlier_run))
 
 
 @pytest.mark.parametrize(("check", "message"), PULLS)

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,8 +15,9 @@ import yaml
 from nimkit_cli import main
 from nimkit_doctor.manifests import MAX_BYTES
 from tests.doctor.world import KEY, deployment, encode, metadata, template
-from tests.support import cli
+from tests.support import ROOT, cli, program
 
+CHART = ROOT / "helm" / "nimkit"
 CORE = "/api/v1/namespaces/ai"
 DEPLOYMENTS = "/apis/apps/v1/namespaces/ai/deployments"
 
@@ -222,3 +224,13 @@ def test_without_the_kubernetes_package_the_install_command_is_printed(doctor, m
     done = doctor()
     assert done.status == 1
     assert "pip install '.[doctor]'" in done.err
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("example", sorted((CHART / "examples").iterdir()), ids=lambda path: path.stem)
+def test_each_example_of_the_chart_is_understood(api, doctor, example):
+    command = [program("helm"), "template", "nim", CHART, "--namespace", "ai", "--values", example]
+    found = statuses(doctor("--json", manifests=subprocess.run(command, capture_output=True, check=True).stdout))
+    assert {"apis", "gpus", "quota"} <= found.keys()
+    assert "settings" not in found
+    assert "rollout" not in found

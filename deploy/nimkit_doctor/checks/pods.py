@@ -88,7 +88,9 @@ def _crashed(pod: Pod, status: ContainerStatus, end: State, facts: Facts) -> Fin
         return explain(pod.name, end.message, signatures.SETUP, _other("setup", "It cannot start", pod))
     log = facts.logs.get((pod.name, status.name), "")
     text = f"{'' if isinstance(log, Unknown) else log}\n{end.message}"
-    kills = [end.reason, *(event.message for event in _events(pod, facts) if event.reason == "Killing")]
+    since = end.started_at or facts.now
+    events = [event for event in _events(pod, facts) if (event.last_timestamp or since) >= since]
+    kills = [end.reason, *(event.message for event in events if event.reason == "Killing")]
     killed = recognise("\n".join(kills), signatures.KILLED)
     # A probe may kill a container whose log holds the real cause. The kernel's verdict is final.
     if found := (killed if end.reason == "OOMKilled" else recognise(text, signatures.LOG) or killed):

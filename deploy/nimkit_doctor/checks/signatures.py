@@ -72,7 +72,7 @@ SCHEDULING = [
         "no-free-gpu",
         r"Insufficient nvidia\.com/",
         "No node has enough free GPUs",
-        "Free or add GPUs, or lower `replicaCount` or `resources`.",
+        "Free or add GPUs, or ask for fewer. The gpus check tells whether a taint keeps the pod from some.",
     ),
     Signature(
         "no-free-capacity",
