@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -16,10 +17,13 @@ ALERTS = CHART / "files" / "alerts.yaml"
 DASHBOARD = CHART / "files" / "dashboard.json"
 
 
+def targets(dashboard):
+    return [target for panel in dashboard["panels"] for target in panel.get("targets", [])]
+
+
 def panel_queries(job):
     """The dashboard's queries about one job, as Grafana would send them."""
-    panels = json.loads(DASHBOARD.read_text())["panels"]
-    queries = [target["expr"] for panel in panels for target in panel.get("targets", [])]
+    queries = [target["expr"] for target in targets(json.loads(DASHBOARD.read_text()))]
     return [query.replace("$__rate_interval", "1m") for query in queries if f"job='{job}'" in query]
 
 
@@ -33,14 +37,22 @@ def prometheus(folder, **urls):
         job["static_configs"] = [{"targets": [urlsplit(url).netloc]}] if url else []
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
-    with subprocess.Popen(
-        [program("prometheus"), *flags], cwd=folder, stderr=subprocess.PIPE, text=True
-    ) as server:
+    with subprocess.Popen([program("prometheus"), *flags], cwd=folder, stderr=subprocess.PIPE, text=True) as server:
         try:
             with httpx.Client(base_url=_address_once_ready(server.stderr)) as http:
                 yield lambda query: _numbers(http.get("/api/v1/query", params={"query": query}))
         finally:
             server.kill()
+
+
+def unanswered(queries, ask, send_traffic):
+    """The queries that still return nothing after 20 s of traffic. A rate needs several scrapes."""
+    deadline = time.monotonic() + 20
+    while queries and time.monotonic() < deadline:
+        send_traffic()
+        time.sleep(0.25)
+        queries = [query for query in queries if not ask(query)]
+    return queries
 
 
 def _address_once_ready(log):

@@ -134,9 +134,5 @@ def test_gateway_alerts_fire_on_their_fault_alone(tmp_path):
 
 
 def test_every_alert_has_a_case_in_which_it_fires():
-    alerts = {
-        rule["alert"] for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]
-    }
-    assert alerts == {
-        alert for _, firing in [*NIM_CASES.values(), *GATEWAY_CASES.values()] for alert in firing
-    }
+    alerts = {rule["alert"] for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]}
+    assert alerts == {alert for _, firing in [*NIM_CASES.values(), *GATEWAY_CASES.values()] for alert in firing}
