@@ -30,9 +30,7 @@ def compose_command():
 
 
 def compose(*arguments, **settings):
-    inherited = {
-        name: value for name, value in os.environ.items() if name not in {*SETTINGS, "COMPOSE_PROFILES"}
-    }
+    inherited = {name: value for name, value in os.environ.items() if name not in {*SETTINGS, "COMPOSE_PROFILES"}}
     command = [*compose_command(), "--file", COMPOSE_FILE, *arguments]
     done = subprocess.run(command, env=inherited | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

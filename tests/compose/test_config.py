@@ -68,9 +68,7 @@ def test_the_cdi_file_replaces_the_reservation():
 
 def test_a_setting_reaches_nim_only_when_it_is_set():
     environment = services("gpu", NGC_API_KEY="a-key")["nim"]["environment"]
-    assert {name: value for name, value in environment.items() if value is not None} == {
-        "NGC_API_KEY": "a-key"
-    }
+    assert {name: value for name, value in environment.items() if value is not None} == {"NGC_API_KEY": "a-key"}
 
 
 def test_the_cache_is_a_volume_or_a_folder(tmp_path):

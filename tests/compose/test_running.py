@@ -1,0 +1,74 @@
+"""The services on a real Docker engine."""
+
+import shlex
+from pathlib import Path
+
+import httpx
+import pytest
+from pydantic import BaseModel
+
+import nimkit
+from tests.compose.support import COMPOSE_FILE, compose, compose_command, succeeds
+
+pytestmark = [pytest.mark.docker, pytest.mark.xdist_group("docker"), pytest.mark.timeout(600)]
+
+STAND_IN = Path(__file__).parent / "stand-in.yaml"
+REMOVE = ["down", "--volumes", "--rmi", "local"]
+
+
+class Order(BaseModel):
+    item: str
+    quantity: int
+
+
+@pytest.fixture(scope="session", autouse=True)
+def engine():
+    if not succeeds("docker", "info"):
+        pytest.skip("no Docker engine answers")
+
+
+@pytest.fixture(scope="session")
+def docker_compose_command():
+    return shlex.join(["env", "NIM_PORT=0", "COMPOSE_PROFILES=mock", *compose_command()])
+
+
+@pytest.fixture(scope="session")
+def docker_compose_file():
+    return COMPOSE_FILE
+
+
+@pytest.fixture(scope="session")
+def docker_cleanup():
+    return shlex.join(REMOVE)
+
+
+@pytest.fixture
+def gpu_profile(docker_compose_project_name):
+    def run(*arguments):
+        project = ["--file", STAND_IN, "--project-name", f"{docker_compose_project_name}-gpu"]
+        return compose(*project, *arguments, COMPOSE_PROFILES="gpu", NIM_PORT="0", NIM_UID="4321").stdout.strip()
+
+    yield run
+    run(*REMOVE)
+
+
+def test_the_mock_comes_up_healthy_and_serves_the_sdk(docker_services):
+    # pytest-docker has run `up --wait`, which fails unless the service turns healthy.
+    with nimkit.Client(f"http://127.0.0.1:{docker_services.port_for('mock', 8000)}") as client:
+        result = client.generate(Order, "Ada wants 14 bolts.")
+    assert isinstance(result.value, Order)
+    assert result.mode == "json_schema"
+
+
+def test_the_mock_answers_under_nims_name(docker_services, docker_compose_project_name):
+    project = ["--project-name", docker_compose_project_name]
+    assert "enforced" in compose(*project, "exec", "-T", "mock", "nimkit", "probe", "--url", "http://nim:8000").stdout
+
+
+def test_nim_is_healthy_only_once_loaded_and_keeps_its_cache(gpu_profile):
+    gpu_profile("up", "--build", "--wait")
+    assert httpx.get(f"http://{gpu_profile('port', 'nim', '8000')}/v1/health/ready").status_code == 200
+
+    gpu_profile("exec", "-T", "nim", "sh", "-c", "id -u >/opt/nim/.cache/weights")
+    gpu_profile("down")
+    assert gpu_profile("run", "--rm", "-T", "--entrypoint", "cat", "nim", "/opt/nim/.cache/weights") == "4321"
