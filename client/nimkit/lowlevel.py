@@ -13,19 +13,22 @@ These names may change between releases.
 from nimkit.detect.health import trouble
 from nimkit.detect.server import Server
 from nimkit.drivers.aio import AsyncDriver
+from nimkit.files import load_contract, read_json_lines
+from nimkit.ladder.budget import Budget
 from nimkit.ladder.call import Call
 from nimkit.ladder.judge import judge
 from nimkit.ladder.prompts import repairs, with_schema
-from nimkit.messages import as_messages
+from nimkit.messages import as_messages, with_text
 from nimkit.options import Settings
 from nimkit.schema import Contract, contract_for
-from nimkit.steps import Deadline, Fetch, Flow
+from nimkit.steps import Deadline, Fetch, Flow, Response
 from nimkit.wire.completion import Completion
 from nimkit.wire.endpoint import Endpoint
 from nimkit.wire.exchange import Watcher, exchange
 from nimkit.wire.faults import blame
 from nimkit.wire.http import AsyncPool
 from nimkit.wire.request import ChatRequest
+from nimkit.wire.retries import Line
 from nimkit.wire.spellings import FIELDS, MODES, SCHEMA_SPELLINGS
 
 __all__ = [
@@ -34,6 +37,7 @@ __all__ = [
     "SCHEMA_SPELLINGS",
     "AsyncDriver",
     "AsyncPool",
+    "Budget",
     "Call",
     "ChatRequest",
     "Completion",
@@ -42,6 +46,8 @@ __all__ = [
     "Endpoint",
     "Fetch",
     "Flow",
+    "Line",
+    "Response",
     "Server",
     "Settings",
     "Watcher",
@@ -50,7 +56,10 @@ __all__ = [
     "contract_for",
     "exchange",
     "judge",
+    "load_contract",
+    "read_json_lines",
     "repairs",
     "trouble",
     "with_schema",
+    "with_text",
 ]
