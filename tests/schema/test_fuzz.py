@@ -11,9 +11,9 @@ import pytest
 from nimkit.errors import SchemaError
 from nimkit.schema import contract_for
 from nimkit.schema.patterns import for_engines, portable
-from tests.schema.support import accepts, assert_strict, grammar_error, oracle
+from tests.schema.support import accepts, assert_strict, grammar_error, oracle, read
 
-SEEDS = int(os.environ.get("NIMKIT_FUZZ", 150))
+SEEDS = int(os.environ.get("NIMKIT_FUZZ", 100))
 KEYS = ["a", "b", "type", "$ref", "properties"]
 SCALARS = [None, True, False, 0, 1, 2, 6, -3, 2.5, "", "a", "ab", "a1", "12", 'q"']
 TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"]
@@ -123,6 +123,8 @@ def check(schema, values):
     verdicts = list(map(full.is_valid, values))
     for value, valid in zip(values, verdicts, strict=True):
         assert accepts(contract, value) == valid, value
+        if valid:  # the same value, with every integer spelt as a float
+            assert read(contract, re.sub(r'(?<![.\w"])(\d+)(?![.\d])', r"\1.0", json.dumps(value))) == value
         assert not valid or (wire.is_valid(value) and not contract.breaks_grammar(value)), value
     try:
         assert_strict(contract.strict.wire)

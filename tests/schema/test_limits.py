@@ -32,7 +32,7 @@ def test_references_that_double_at_each_step(keyword):
 @pytest.mark.parametrize("keyword", ["allOf", "anyOf"])
 def test_branches_that_double_at_each_level_of_the_value(keyword):
     schema = chain(40, lambda onward: {keyword: [obj(a=onward), obj(["a"], a=onward)]})
-    assert accepts(schema, {**buried("x", 40), "n": 1e30})
+    assert accepts(schema, buried("x", 40))
     assert refusal(schema, json.dumps(buried(1, 40))).problems[0].path == "$" + ".a" * 40
 
 

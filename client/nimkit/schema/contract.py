@@ -17,6 +17,7 @@ from nimkit.schema.drafts import normal_form
 from nimkit.schema.echo import Echoes
 from nimkit.schema.grammar import skeleton
 from nimkit.schema.nodes import Schema, compact, rewrite, walk
+from nimkit.schema.places import Respeller
 from nimkit.schema.plain import plain_data
 from nimkit.schema.problems import problems
 from nimkit.schema.strict import WRAPPER_KEY, StrictForm
@@ -92,8 +93,6 @@ class Contract(ABC, Generic[T]):
 class SchemaContract(Contract[T]):
     """A JSON Schema, whose values are plain data."""
 
-    _number_kinds: tuple[type, ...] = (Decimal,)
-
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         title = schema.get("title") or str(schema.get("$ref", "")).rpartition("/")[2]
@@ -113,19 +112,21 @@ class SchemaContract(Contract[T]):
     def _shaped(self, data: Any, text: str) -> Any:
         """`data` if it fits the schema, or a copy in which `_number` has respelt the numbers."""
         try:
-            if not self._needs_digits(text):
+            if (exact := self._with_digits(data, text)) is data:
                 return self._checked(data)
-            exact = self._checked(numbers.read_exactly(text))
-            return self._validator.transform(exact, self._number, self._number_kinds)
+            return self._respelt(self._checked(exact))
         except UnicodeEncodeError:
             raise OutputError("shape", r"a string holds half of a surrogate pair (\ud800 to \udfff)") from None
         except RecursionError:
             raise OutputError("shape", "the value is nested too deeply to be checked") from None
 
-    def _needs_digits(self, text: str) -> bool:
-        return bool(numbers.may_lose_digits(text) or (self._has_integers and numbers.has_whole_float(text)))
+    def _with_digits(self, data: Any, text: str) -> Any:
+        """The data with a `Decimal` wherever a float may not do; `data` itself if that is nowhere."""
+        if self._has_integers and (numbers.has_whole_float(text) or numbers.may_lose_digits(text)):
+            return numbers.read_whole_exactly(text, data)
+        return data
 
-    def _number(self, number: Any, nodes: list[Schema]) -> Any:
+    def _number(self, number: Decimal, nodes: list[Schema]) -> Any:
         return numbers.plain_number(number, nodes)
 
     def _checked(self, data: Any) -> Any:
@@ -153,6 +154,10 @@ class SchemaContract(Contract[T]):
     def _shown(self) -> Schema:  # type: ignore[override]
         shown: Schema = rewrite(self._normal.root, _without_noise)
         return shown
+
+    @cached_property
+    def _respelt(self) -> Respeller:
+        return Respeller(self._validator, self._number)
 
     @cached_property
     def _has_integers(self) -> bool:

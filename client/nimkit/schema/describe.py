@@ -95,6 +95,8 @@ class Describer(GenerateJsonSchema):
         # The keys of a JSON object are strings even where the type's are numbers.
         if "$ref" in keys and self.resolve_ref_schema(keys).get("type") != "string":
             del described["propertyNames"]
+        if schema.get("keys_schema", {}).get("type") == "int":  # "1" and "01" would become one key
+            described["propertyNames"] = {"pattern": "^(0|-?[1-9][0-9]*)$"}
         return described
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:

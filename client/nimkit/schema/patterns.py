@@ -24,6 +24,7 @@ _SHORTHANDS = {r"\d": string.digits, r"\w": string.ascii_letters + string.digits
 _RANGES = (string.digits, string.ascii_uppercase, string.ascii_lowercase)
 _MAX_REPEATS = 256  # engines unroll counted repeats, and llama.cpp refuses 2,000
 _MAX_LENGTH = 1_000
+_FIXED_COST = 500
 
 
 def portable(pattern: str) -> str:
@@ -55,7 +56,7 @@ def cost(pattern: str) -> int:
         else:
             wide = re.search(r"\\[pP]", token)  # a Unicode class has hundreds of ranges
             groups[-1].append(200 if wide else 1 if token.isalnum() else 5)
-    return 500 + sum(map(sum, groups))
+    return _FIXED_COST + sum(map(sum, groups))
 
 
 def _counts(quantifier: str) -> list[int]:

@@ -85,7 +85,7 @@ def _integer(nodes: list[Schema]) -> Schema | None:
     low = max(_whole(math.ceil, low), _whole(math.floor, above) + 1)
     high = min(_whole(math.floor, high), _whole(math.ceil, below) - 1)
     steps = [node["multipleOf"] for node in nodes if type(node.get("multipleOf")) is int]
-    step = math.lcm(*steps)
+    step = math.lcm(*(step for step in steps if step <= _MAX_STEP))
     if low > high or (isinstance(low, int) and -(-low // step) * step > high):
         return None
     wire = {key: bound for key, bound in (("minimum", low), ("maximum", high)) if abs(bound) <= _MAX_BOUND}

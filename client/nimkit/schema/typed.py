@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import sys
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain
@@ -32,8 +31,6 @@ _EXACT_FLOATS = 2**53
 
 
 class TypeContract(SchemaContract[T]):
-    _number_kinds = (Decimal, int)
-
     def __init__(self, spec: Any) -> None:
         if isinstance(spec, re.Pattern):
             spec = Annotated[str, Field(pattern=spec)]
@@ -52,6 +49,7 @@ class TypeContract(SchemaContract[T]):
             self._validator = self._validator_for(self._describe(lenient))
         nodes = list(walk(self._normal.root))
         self._has_decimals = any(map(_is_decimal, nodes))
+        self._has_floats = any(map(_is_float, nodes))
         self._has_rivals = any(map(_rivals, nodes))
         self._has_secrets = any(node.get("writeOnly") for node in nodes)
         self._by_name = self._facts.has_path_aliases or None
@@ -62,19 +60,20 @@ class TypeContract(SchemaContract[T]):
     def _validator_for(self, schema: Schema) -> Validator:
         return Validator(normal_form(schema), PYTHON_FORMATS)
 
-    def _needs_digits(self, text: str) -> bool:
-        if self._has_decimals and "." in text:
-            return True
-        return bool(numbers.may_lose_digits(text) or (self._has_rivals and numbers.has_whole_float(text)))
+    def _with_digits(self, data: Any, text: str) -> Any:
+        long = numbers.may_lose_digits(text)
+        if long and self._has_floats:
+            numbers.refuse_overflow(text)  # pydantic would make infinity of it
+        if self._has_decimals and (long or "." in text):
+            return numbers.read_exactly(text)
+        if long or (self._has_rivals and numbers.has_whole_float(text)):
+            return numbers.read_whole_exactly(text, data)
+        return data
 
-    def _number(self, number: Decimal | int, nodes: list[Schema]) -> str | int | float:
+    def _number(self, number: Decimal, nodes: list[Schema]) -> str | int | float:
         """A number spelt so that pydantic, which reads it as a float, builds the right value from it."""
         decimal = any(map(_is_decimal, nodes))
-        floating = any(node.get("type") == "number" and not _is_decimal(node) for node in nodes)
-        if isinstance(number, int):
-            if floating and abs(number) > sys.float_info.max:
-                raise OutputError("shape", f"the number {str(number)[:20]}… is out of range")
-            return number
+        floating = any(map(_is_float, nodes))
         rivals = {kind for node in nodes for kind in _rivals(node)}
         # Other whole floats are left to pydantic, where a StrictInt may refuse them.
         whole = not floating and (rivals or abs(number) >= _EXACT_FLOATS)
@@ -134,6 +133,10 @@ class TypeContract(SchemaContract[T]):
 
 def _is_decimal(node: Schema) -> bool:
     return node.get("format") == "decimal"
+
+
+def _is_float(node: Schema) -> bool:
+    return node.get("type") == "number" and not _is_decimal(node)
 
 
 def _rivals(node: Schema) -> set[str]:

@@ -1,4 +1,4 @@
-"""jsonschema-rs over a schema in normal form: verdicts, and which nodes govern which part of a value."""
+"""jsonschema-rs over a schema in normal form: the verdict of the whole, and of each node."""
 
 from __future__ import annotations
 
@@ -8,15 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from nimkit.errors import SchemaError
 from nimkit.schema import limits
-from nimkit.schema.nodes import HOLDERS, IN_PLACE, Node, Schema, in_place, pointer, target, walk
+from nimkit.schema.nodes import HOLDERS, Node, Schema, pointer, target, walk
 
 if TYPE_CHECKING:
     import jsonschema_rs
-
-_LEADS_ON = IN_PLACE | {"$ref"}
-_CONTAINERS = (dict, list)
-
-Visit = Callable[[Any, list[Schema]], Any]
 
 
 class Validator:
@@ -71,34 +66,6 @@ class Validator:
             if self._matcher(pattern).is_valid(step):
                 found.append(member)
         return found or [node.get("additionalProperties", True)]
-
-    def transform(self, value: Any, visit: Visit, kinds: tuple[type, ...]) -> Any:
-        """A copy in which `visit(part, its nodes)` has replaced each part of these kinds, outermost first."""
-        wanted = {*_CONTAINERS, *kinds}
-
-        def descend(value: Any, nodes: list[Node]) -> Any:
-            governing = self._governing(nodes, value)
-            if type(value) in kinds:
-                value = visit(value, governing)
-            if not isinstance(value, _CONTAINERS):
-                return value
-            copy = value.copy()
-            for step, part in value.items() if isinstance(value, dict) else enumerate(value):
-                if type(part) in wanted:
-                    copy[step] = descend(part, [m for node in governing for m in self.members(node, step)])
-            return copy
-
-        return descend(value, [self.root])
-
-    def _governing(self, nodes: list[Node], value: Any) -> list[Schema]:
-        if len(nodes) == 1 and isinstance(only := nodes[0], dict) and _LEADS_ON.isdisjoint(only):
-            return [only]
-
-        def onward(node: Schema) -> Iterator[Schema]:
-            branches = (b for key in ("anyOf", "oneOf") for b in node.get(key, ()) if self.fits(b, value))
-            return (part for part in (*self.parts(node, value), *branches) if isinstance(part, dict))
-
-        return in_place({"allOf": nodes}, onward)[1:]
 
     @cached_property
     def _every_node(self) -> jsonschema_rs.Validator:
