@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from nimkit.base import READY_SECONDS, BaseClient
+from nimkit.base import READY_SECONDS, BaseClient, Schema
 from nimkit.batch import Outcome
 from nimkit.conversation.session import AsyncSession, SessionOptions
 from nimkit.detect.health import until_ready
@@ -20,35 +20,64 @@ from nimkit.wire.endpoint import Endpoint
 from nimkit.wire.http import AsyncPool
 
 if TYPE_CHECKING:
-    from nimkit.base import Spec, T
+    from typing_extensions import TypeForm
 
+T = TypeVar("T")
 Prompts = Iterable[Prompt] | AsyncIterable[Prompt]
 
 
 class AsyncClient(BaseClient):
     """`Client`, for asyncio. See there for what each method does."""
 
-    async def generate(self, schema: Spec[T], prompt: Prompt, **options: Unpack[Options]) -> Result[T]:
+    @overload
+    async def generate(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]: ...
+    @overload
+    async def generate(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> Result[T]: ...
+    async def generate(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]:
         return await AsyncDriver(self._pool, self._call(schema, prompt, self._settings.merged(options))).run()
 
-    def stream(self, schema: Spec[T], prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[T]:
+    @overload
+    def stream(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[Any]: ...
+    @overload
+    def stream(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[T]: ...
+    def stream(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[Any]:
         flow = self._call(schema, prompt, self._settings.merged(options), stream=True)
         return AsyncStream(AsyncDriver(self._pool, flow))
 
+    @overload
+    def map(
+        self, schema: Schema, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[Outcome[Any]]: ...
+    @overload
+    def map(
+        self, schema: TypeForm[T], prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[Outcome[T]]: ...
     async def map(
-        self, schema: Spec[T], prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
-    ) -> AsyncGenerator[Outcome[T]]:
+        self, schema: Any, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[Outcome[Any]]:
         batch = self._batch(schema, concurrency, True, options)
         async with aclosing(run_batch(self._pool, batch, prompts)) as outcomes:
             async for _, outcome in outcomes:
                 yield outcome
 
+    @overload
     def as_completed(
-        self, schema: Spec[T], prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
-    ) -> AsyncGenerator[tuple[int, Outcome[T]]]:
+        self, schema: Schema, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[tuple[int, Outcome[Any]]]: ...
+    @overload
+    def as_completed(
+        self, schema: TypeForm[T], prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[tuple[int, Outcome[T]]]: ...
+    def as_completed(
+        self, schema: Any, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[tuple[int, Outcome[Any]]]:
         return run_batch(self._pool, self._batch(schema, concurrency, False, options), prompts)
 
-    def session(self, schema: Spec[T], **options: Unpack[SessionOptions]) -> AsyncSession[T]:
+    @overload
+    def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> AsyncSession[Any]: ...
+    @overload
+    def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> AsyncSession[T]: ...
+    def session(self, schema: Any, **options: Unpack[SessionOptions]) -> AsyncSession[Any]:
         return AsyncSession(self, schema, **options)
 
     async def capabilities(self, full: bool = False) -> Capabilities:

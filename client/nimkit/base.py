@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import Any, TypeAlias, Unpack
 
 from nimkit.batch import Batch
 from nimkit.detect.probe import Thinking
@@ -21,12 +21,7 @@ from nimkit.wire.endpoint import Endpoint
 from nimkit.wire.retries import Line
 from nimkit.wire.throttle import Throttle
 
-if TYPE_CHECKING:
-    from typing_extensions import TypeForm, TypeVar
-
-    T = TypeVar("T", default=Any)
-    Spec: TypeAlias = TypeForm[T] | Mapping[str, Any]
-    """A contract: a Python type, or a JSON Schema."""
+Schema: TypeAlias = Mapping[str, Any]
 
 READY_SECONDS = 3600.0
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from nimkit.base import READY_SECONDS, BaseClient
+from nimkit.base import READY_SECONDS, BaseClient, Schema
 from nimkit.batch import Outcome
 from nimkit.conversation.session import Session, SessionOptions
 from nimkit.detect.health import until_ready
@@ -19,34 +19,64 @@ from nimkit.wire.endpoint import Endpoint
 from nimkit.wire.http import Pool
 
 if TYPE_CHECKING:
-    from nimkit.base import Spec, T
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
 
 
 class Client(BaseClient):
     """Values that satisfy a contract, from any OpenAI-compatible server."""
 
-    def generate(self, schema: Spec[T], prompt: Prompt, **options: Unpack[Options]) -> Result[T]:
+    @overload
+    def generate(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]: ...
+    @overload
+    def generate(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> Result[T]: ...
+    def generate(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]:
         """One value that satisfies `schema`, a type or a JSON Schema, or a NimkitError that says why not."""
         return Driver(self._pool, self._call(schema, prompt, self._settings.merged(options))).run()
 
-    def stream(self, schema: Spec[T], prompt: Prompt, **options: Unpack[Options]) -> Stream[T]:
+    @overload
+    def stream(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> Stream[Any]: ...
+    @overload
+    def stream(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> Stream[T]: ...
+    def stream(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> Stream[Any]:
         """`generate`, with partial values on the way. Use it in a `with` block."""
         return Stream(Driver(self._pool, self._call(schema, prompt, self._settings.merged(options), stream=True)))
 
+    @overload
     def map(
-        self, schema: Spec[T], prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
-    ) -> Generator[Outcome[T]]:
+        self, schema: Schema, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[Outcome[Any]]: ...
+    @overload
+    def map(
+        self, schema: TypeForm[T], prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[Outcome[T]]: ...
+    def map(
+        self, schema: Any, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[Outcome[Any]]:
         """A Result or an error for each prompt, in order. What would fail them all is raised."""
         batch = self._batch(schema, concurrency, True, options)
         return (outcome for _, outcome in run_batch(self._pool, batch, prompts))
 
+    @overload
     def as_completed(
-        self, schema: Spec[T], prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
-    ) -> Generator[tuple[int, Outcome[T]]]:
+        self, schema: Schema, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[tuple[int, Outcome[Any]]]: ...
+    @overload
+    def as_completed(
+        self, schema: TypeForm[T], prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[tuple[int, Outcome[T]]]: ...
+    def as_completed(
+        self, schema: Any, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[tuple[int, Outcome[Any]]]:
         """`map`, but each outcome comes as soon as it is there, with the index of its prompt."""
         return run_batch(self._pool, self._batch(schema, concurrency, False, options), prompts)
 
-    def session(self, schema: Spec[T], **options: Unpack[SessionOptions]) -> Session[T]:
+    @overload
+    def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> Session[Any]: ...
+    @overload
+    def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> Session[T]: ...
+    def session(self, schema: Any, **options: Unpack[SessionOptions]) -> Session[Any]:
         """A conversation whose every turn ends in a value that satisfies `schema`."""
         return Session(self, schema, **options)
 

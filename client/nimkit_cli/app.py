@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from nimkit_cli.bench import bench
 from nimkit_cli.demo import demo
 from nimkit_cli.doctor import doctor
 from nimkit_cli.generate import generate
@@ -26,6 +27,7 @@ app.command()(probe)
 app.command()(generate)
 app.command()(trace)
 app.command()(doctor)
+app.add_typer(bench, name="bench")
 
 
 def main() -> None:

@@ -7,8 +7,8 @@ from tests.support import cli
 def test_probe_prints_a_table_and_says_that_a_mock_is_one(nim_mock):
     nim_mock.configure(profile="vllm-0.6")
     done = cli("probe", "--url", nim_mock.url)
-    verdicts = [line.split()[2] for line in done.stdout.splitlines() if "response_format" in line or "guided" in line]
-    assert (done.returncode, verdicts) == (0, ["ignored", "enforced", "rejected", "enforced"])
+    verdicts = [line.split()[2] for line in done.stdout.splitlines()[4:9]]
+    assert (done.returncode, verdicts) == (0, ["ignored", "rejected", "enforced", "rejected", "enforced"])
     assert "The SDK will use: guided_json" in done.stdout and "mock" in done.stderr
 
 

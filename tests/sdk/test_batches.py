@@ -77,7 +77,7 @@ def test_as_completed_does_not_wait_for_a_slow_call(echoing, connect):
 
 
 def test_a_full_server_gets_less_load_and_every_prompt_succeeds(echoing, connect):
-    echoing.configure(slots=4, queue=0, ttft_ms=10)
+    echoing.configure(slots=4, queue_limit=0, ttft_ms=10)
     outcomes = list(connect(echoing.url).map(int, numbers(150), concurrency=64))
     assert [result.value for result in outcomes] == list(range(150))
     assert 150 < len(echoing.requests) < 150 + 2 * 64
