@@ -1,0 +1,11 @@
+"""What constrained decoding costs and how often it fails, on any OpenAI-compatible endpoint.
+
+config, workloads   what the user asked for: schemas, prompts, modes and loads
+target, plan        what the server has, and so which requests go out in which order
+sender, suites      sending them, timed and judged
+runner, shards      one process or many, in step
+records             the stored measurements; every figure is derived from these
+summary, report     figures and advice; the tables, the page and the CSV files
+gates               thresholds, and the comparison of two runs
+evaluation          whether an assistant's answers are right
+"""

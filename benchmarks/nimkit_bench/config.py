@@ -1,0 +1,129 @@
+"""What a run was asked to do."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from math import inf
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nimkit import Mode, UsageError
+from nimkit.lowlevel import Endpoint
+
+T = TypeVar("T")
+
+SUITES = ("throughput", "failures", "cold-start", "coverage")
+ARRIVALS = ("poisson", "constant")
+MOST_IN_FLIGHT = 10_000
+
+_LIMITS = {
+    **dict.fromkeys(["ttft", "time_to_first_token"], "ttft_ms"),
+    **dict.fromkeys(["tpot", "inter_token_latency"], "tpot_ms"),
+    **dict.fromkeys(["latency", "e2e", "e2el", "request_latency"], "latency_ms"),
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    """An empty sequence or None leaves the choice to the plan."""
+
+    url: str = field(repr=False)
+    out: Path
+    model: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    suites: Sequence[str] = SUITES[:2]
+    modes: Sequence[Mode] = ()
+    workloads: Sequence[str] = ()
+    schema: str | None = None
+    prompt: str | None = None
+    rows: Path | None = None
+    concurrency: Sequence[int] = ()
+    rates: Sequence[float] = ()
+    arrival: str = ARRIVALS[0]
+    requests: int | None = None
+    warmup: int = 1
+    repairs: int = 2
+    limits: Mapping[str, float] = field(default_factory=dict)
+    max_tokens: int | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """More for each request's body, such as a temperature."""
+    streaming: bool = True
+    prefix_cache: bool = False
+    timeout: float = 300.0
+    seed: int = 0
+    shards: int = 1
+    shard: int | None = None
+    """The one shard to run here. With None, each of them gets a process on this machine."""
+    start_at: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.shard is not None and not 0 <= self.shard < self.shards:
+            raise UsageError(f"--shard counts from 0 and must be below --shards, which is {self.shards}.")
+        if self.prompt is not None and not (self.schema or self.rows):
+            raise UsageError("--prompt needs --schema: the built-in workloads bring their own prompts.")
+        if max(self.concurrency, default=0) > MOST_IN_FLIGHT * self.shards:
+            raise UsageError(f"one process holds {MOST_IN_FLIGHT:,} requests at most. Add --processes.")
+        if not 0 < self.timeout < inf:
+            raise UsageError("--timeout must be a number of seconds above 0.")
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return Endpoint(self.url, self.api_key)
+
+
+def choices(flag: str, text: str | None, known: Iterable[T]) -> list[T]:
+    by_name = {str(choice).replace("-", "_"): choice for choice in known}
+    wanted = f"one of {', '.join(map(str, by_name.values()))}"
+    return _listed(flag, text, lambda word: by_name[word.lower().replace("-", "_")], wanted)
+
+
+def counts(flag: str, text: str | None) -> list[int]:
+    return sorted(_listed(flag, text, lambda word: int(_positive(int(word))), "a whole number above 0"))
+
+
+def numbers(flag: str, text: str | None) -> list[float]:
+    return sorted(_listed(flag, text, _positive, "a number above 0"))
+
+
+def limits(text: str | None) -> dict[str, float]:
+    def limit(word: str) -> tuple[str, float]:
+        name, milliseconds = word.split(":")
+        return _LIMITS[name.lower()], _positive(milliseconds)
+
+    return dict(_listed("--goodput", text, limit, "a limit in milliseconds, such as ttft:500, tpot:50 or latency:3000"))
+
+
+def body_fields(extra_body: str | None, temperature: float | None) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(fields := json.loads(extra_body or "{}"), dict):
+            return fields if temperature is None else {**fields, "temperature": temperature}
+    raise UsageError("""--extra-body must be a JSON object, such as '{"top_p": 0.9}'.""")
+
+
+def moment(text: str) -> float:
+    """Seconds since 1970. A time with no zone is refused, since machines differ in theirs."""
+    with suppress(ValueError):
+        if (when := datetime.fromisoformat(text)).tzinfo:
+            return when.timestamp()
+    raise UsageError(f"--start-at must be a time with its zone, such as 2030-01-31T12:00:00Z, not {text!r}.")
+
+
+def _positive(word: str | int) -> float:
+    if not 0 < float(word) < inf:
+        raise ValueError(word)
+    return float(word)
+
+
+def _listed(flag: str, text: str | None, read: Callable[[str], T], wanted: str) -> list[T]:
+    values = []
+    for word in [] if text is None else re.findall(r"[^,\s]+", text) or [text]:
+        try:
+            values.append(read(word))
+        except (ValueError, KeyError, OverflowError):
+            raise UsageError(f"{flag}: {word!r} is not {wanted}.") from None
+    return list(dict.fromkeys(values))

@@ -1,0 +1,109 @@
+"""Verdicts for CI: thresholds on one run, and the comparison of two."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nimkit import UsageError
+from nimkit_bench.records import BAD_OUTPUT, VALID
+from nimkit_bench.report.tables import Table
+from nimkit_bench.shards import read_versioned
+from nimkit_bench.stats import overlap
+from nimkit_bench.summary.cells import Figures, best_of, change, setting
+from nimkit_bench.wording import cell_name, number, percent
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    max_failure_rate: float | None = None
+    min_goodput: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.max_failure_rate or 0) <= 1:
+            raise UsageError("--max-failure-rate is a share from 0 to 1, such as 0.01 for 1%.")
+        if not (self.min_goodput or 0) >= 0:
+            raise UsageError("--min-goodput is a number of valid objects a second.")
+
+    def breaches(self, summary: Figures) -> Iterator[str]:
+        cells = summary["cells"]
+        if cells and not any(kind in (*VALID, *BAD_OUTPUT) for cell in cells for kind in cell["outcomes"]):
+            yield f"no request was answered. One of the errors: {summary['samples'][0]['error']}"
+        if self.max_failure_rate is not None:
+            yield from _too_many_failures(summary, self.max_failure_rate)
+        if self.min_goodput is not None:
+            yield from _too_slow(cells, self.min_goodput)
+
+
+def _too_many_failures(summary: Figures, most: float) -> Iterator[str]:
+    rates = {cell_name(cell): cell["failure_rate"]["share"] for cell in summary["cells"]}
+    for row in summary["coverage"]:
+        if row["form"] == "sent" and (tried := row["empirical"]["of"]):
+            rates[f"coverage under {row['mode']}"] = (tried - row["empirical"]["count"]) / tried
+    if not rates:
+        yield "no failure rate was measured, so --max-failure-rate is not met."
+    for name, share in rates.items():
+        if share > most:
+            yield f"{name}: {percent(share)} failed, which is above --max-failure-rate {most:g}."
+
+
+def _too_slow(cells: list[Figures], least: float) -> Iterator[str]:
+    if not cells:
+        yield "no throughput was measured, so --min-goodput is not met."
+    for pair in dict.fromkeys((cell["mode"], cell["workload"]) for cell in cells):
+        best = best_of(cell for cell in cells if (cell["mode"], cell["workload"]) == pair)
+        if (goodput := best["goodput_per_second"]) < least:
+            yield f"{cell_name(best)}: {number(goodput)} a second at best, which is below --min-goodput {least:g}."
+
+
+def read_summary(path: Path) -> Figures:
+    file = path / "summary.json" if path.is_dir() else path
+    if not file.exists():
+        raise UsageError(f"there is no {file}. Name the --out folder of a run, or its summary.json.")
+    return read_versioned(file, "cells", "complete", "settings", "target", "coverage")
+
+
+def compare(before: Figures, after: Figures, tolerance: float) -> tuple[Table, list[str]]:
+    """A change counts only where the two intervals are apart, and one of speed only beyond the tolerance too."""
+    old, new = ({(cell["mode"], *setting(cell)): cell for cell in run["cells"]} for run in (before, after))
+    if not old.keys() & new.keys():
+        raise UsageError("the two runs have no cell in common. Run both with the same modes, workloads and loads.")
+    if before["settings"]["limits"] != after["settings"]["limits"]:
+        raise UsageError("the two runs have different --goodput limits, so their goodput cannot be compared.")
+    rows, regressions = [], [] if after["complete"] else ["the second run is incomplete."]
+    for key, was in old.items():
+        now = new.get(key)
+        changes = dict(_changes(was, now, tolerance)) if now else {"not measured again": True}
+        if worse := [name for name, is_worse in changes.items() if is_worse]:
+            regressions.append(f"{cell_name(was)}: {', '.join(worse)}.")
+        figures = [f"{first} -> {second}" for first, second in zip(_shown(was), _shown(now), strict=True)]
+        rows.append([cell_name(was), *figures, ", ".join(changes) or "no clear difference"])
+    return Table("Comparison", ["Cell", "Failed", "Goodput/s", "Latency p50, ms", "Verdict"], rows), regressions
+
+
+def _changes(was: Figures, now: Figures, tolerance: float) -> Iterator[tuple[str, bool]]:
+    """Each clear change, and whether it is for the worse."""
+    if was["constrained"] and not now["constrained"]:
+        yield "no longer enforced", True
+    failed = [(cell["failure_rate"]["low"], cell["failure_rate"]["high"]) for cell in (was, now)]
+    if not overlap(*failed):
+        yield ("more failures", True) if failed[1] > failed[0] else ("fewer failures", False)
+    gain = now["goodput_per_second"] - was["goodput_per_second"]
+    if abs(gain) > tolerance * was["goodput_per_second"] and not overlap(
+        was["goodput_interval"], now["goodput_interval"]
+    ):
+        yield ("more goodput", False) if gain > 0 else ("less goodput", True)
+    latency = change(was["latency_ms"], now["latency_ms"])
+    if latency and latency["clear"] and abs(latency["change"]) > tolerance:
+        yield ("slower", True) if latency["change"] > 0 else ("quicker", False)
+
+
+def _shown(cell: Figures | None) -> list[str]:
+    if cell is None:
+        return ["?"] * 3
+    return [
+        percent(cell["failure_rate"]["share"]),
+        number(cell["goodput_per_second"]),
+        number(cell["latency_ms"]["p50"]),
+    ]

@@ -1,0 +1,79 @@
+"""What the client and the server were doing while a block ran."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from time import perf_counter, process_time
+
+from nimkit import NimkitError
+from nimkit.lowlevel import Deadline, Fetch, Flow
+from nimkit_bench.sender import Sender
+
+_TICK_SECONDS = 0.02
+_LATE_SECONDS = 0.025
+_SAMPLE_SECONDS = 0.5
+_ROUTES = ("/metrics", "/v1/metrics")
+
+_GAUGES = {
+    "queue": "num_requests_waiting|requests_deferred",
+    "running": "num_requests_running|requests_processing",
+    "kv_cache": "kv_cache_usage_perc|gpu_cache_usage_perc|kv_cache_usage_ratio",
+}
+# A full parser would hold up the event loop: vLLM's page has hundreds of lines, of which three matter.
+_SAMPLES = {
+    gauge: re.compile(rf"(?:{names})(?:\{{.*\}})? (\d+(?:\.\d+)?(?:e[-+]?\d\d?)?)\b")
+    for gauge, names in _GAUGES.items()
+}
+
+
+class Monitor:
+    def __init__(self, sender: Sender, samples_server: bool) -> None:
+        self._sender = sender
+        self._routes = list(_ROUTES) if samples_server else []
+
+    @asynccontextmanager
+    async def watch(self) -> AsyncIterator[dict[str, float]]:
+        """Yields the block's vitals, which are whole on exit: seconds, and the peak of each server gauge."""
+        vitals = {"late_seconds": 0.0}
+        began, cpu = perf_counter(), process_time()
+        watchers = [asyncio.create_task(_time_the_loop(vitals)), asyncio.create_task(self._sample(vitals))]
+        try:
+            yield vitals
+        finally:
+            vitals |= {"seconds": perf_counter() - began, "cpu_seconds": process_time() - cpu}
+            for watcher in watchers:
+                watcher.cancel()
+            await asyncio.wait(watchers)
+
+    async def _sample(self, vitals: dict[str, float]) -> None:
+        await asyncio.sleep(_SAMPLE_SECONDS / 5)
+        while self._routes:
+            with suppress(NimkitError):
+                if not (gauges := read_gauges(await self._sender.run(_page(self._routes[0])))):
+                    del self._routes[0]
+                    continue
+                vitals |= {name: max(value, vitals.get(name, 0)) for name, value in gauges.items()}
+            await asyncio.sleep(_SAMPLE_SECONDS)
+
+
+def read_gauges(page: str) -> dict[str, float]:
+    """Counts add up over a server's engines; of their caches, the fullest counts."""
+    found = {gauge: [float(value) for value in pattern.findall(page)] for gauge, pattern in _SAMPLES.items()}
+    return {gauge: max(values) if gauge == "kv_cache" else sum(values) for gauge, values in found.items() if values}
+
+
+def _page(route: str) -> Flow[str]:
+    response = yield Fetch(route, Deadline(5))
+    return str((response.body or b"").decode(errors="replace")) if response.status == 200 else ""
+
+
+async def _time_the_loop(vitals: dict[str, float]) -> None:
+    """While the loop is late, so is every timestamp that it takes."""
+    while True:
+        due = perf_counter() + _TICK_SECONDS
+        await asyncio.sleep(_TICK_SECONDS)
+        if (late := perf_counter() - due) > _LATE_SECONDS:
+            vitals["late_seconds"] += late

@@ -1,0 +1,71 @@
+"""A record for each request, written as it comes. Every figure is derived from these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from nimkit import Mode, UsageError
+
+VERSION = 1
+
+VALID = ("direct", "fenced", "scanned")
+BAD_OUTPUT = ("refused", "truncated", "no_json", "syntax", "ambiguous", "shape", "semantic")
+TURNED_AWAY = ("schema_rejected", "context_overflow", "http_4xx", "http_429")
+BROKE_DOWN = ("http_5xx", "timeout", "transport")
+OUTCOMES = (*VALID, *BAD_OUTPUT, *TURNED_AWAY, *BROKE_DOWN)
+
+
+@dataclass(slots=True)
+class Record:
+    suite: str
+    mode: Mode
+    workload: str
+    concurrency: int | None = None
+    rate: float | None = None
+    round: int = 0
+    index: int = 0
+    schema: str = ""
+    repair: int = 0
+    """0 for a first attempt."""
+    outcome: str = ""
+    fixable: bool = False
+    """Whether lenient reading makes a failed reply valid."""
+    correct: bool | None = None
+    start: float = 0.0
+    """Seconds since 1970. In an open loop this is the scheduled send, which the times below count from."""
+    send_delay_ms: float = 0.0
+    ttft_ms: float | None = None
+    tpot_ms: float | None = None
+    latency_ms: float = 0.0
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    error: str = ""
+    reply: str = ""
+    """Kept only where it failed."""
+    version: int = VERSION
+
+    @property
+    def valid(self) -> bool:
+        return self.outcome in VALID
+
+    @property
+    def answered(self) -> bool:
+        return self.valid or self.outcome in BAD_OUTPUT
+
+    def line(self) -> bytes:
+        return orjson.dumps(self, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def read_records(path: Path) -> Iterator[Record]:
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                yield Record(**orjson.loads(line))
+            except (ValueError, TypeError):
+                if line.strip() and line.endswith(b"\n"):  # a killed shard may leave half of a last line
+                    raise UsageError(f"line {number} of {path} is not a record. Remove it, and merge.") from None

@@ -1,0 +1,77 @@
+"""The geometry of the page's charts. The template draws them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import ceil, floor, log10
+from typing import NamedTuple
+
+from nimkit_bench.summary.cells import Figures
+from nimkit_bench.wording import cell_name, mode, number
+
+LEFT, RIGHT, TOP, BOTTOM = 64, 736, 16, 284
+
+
+class Tick(NamedTuple):
+    at: float
+    label: str
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    label: str
+    title: str
+
+
+class Series(NamedTuple):
+    mode: str
+    label: str
+    points: list[Point]
+
+
+class Chart(NamedTuple):
+    workload: str
+    across: list[Tick]
+    up: list[Tick]
+    series: list[Series]
+
+
+class Axis:
+    """From zero to a round number, in round steps."""
+
+    def __init__(self, most: float, start: float, end: float) -> None:
+        most = 1.04 * most or 1
+        power = 10.0 ** floor(log10(most / 5))
+        self._step = next(power * factor for factor in (1, 2, 5, 10) if most / (power * factor) <= 7)
+        self._steps = ceil(most / self._step)
+        self._start, self._length = start, end - start
+
+    def place(self, value: float) -> float:
+        return round(self._start + self._length * value / (self._step * self._steps), 1)
+
+    def ticks(self) -> list[Tick]:
+        return [Tick(self.place(step * self._step), number(step * self._step)) for step in range(self._steps + 1)]
+
+
+def charts(cells: Sequence[Figures]) -> list[Chart]:
+    """One for each workload that was swept over several loads, or else for the first."""
+    by_workload: dict[str, list[Figures]] = {}
+    for cell in cells:
+        if cell["latency_ms"]["p95"] is not None:
+            by_workload.setdefault(cell["workload"], []).append(cell)
+    swept = [group for group in by_workload.values() if len(group) > len({cell["mode"] for cell in group})]
+    return [_chart(group) for group in swept or list(by_workload.values())[:1]]
+
+
+def _chart(cells: Sequence[Figures]) -> Chart:
+    across = Axis(max(cell["valid_per_second"] for cell in cells), LEFT, RIGHT)
+    up = Axis(max(cell["latency_ms"]["p95"] for cell in cells), BOTTOM, TOP)
+    series: dict[tuple[str, bool], Series] = {}
+    for cell in cells:
+        pace, latency = cell["valid_per_second"], cell["latency_ms"]["p95"]
+        label = str(cell["concurrency"] or f"{cell['rate']:g}/s")
+        title = f"{cell_name(cell)}: {number(pace)} valid a second, p95 {number(latency)} ms"
+        line = series.setdefault((cell["mode"], not cell["rate"]), Series(cell["mode"], mode(cell), []))
+        line.points.append(Point(across.place(pace), up.place(latency), label, title))
+    return Chart(cells[0]["workload"], across.ticks(), up.ticks(), list(series.values()))

@@ -1,0 +1,138 @@
+"""Carrying out a plan, in this process or in several."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import multiprocessing
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from time import sleep, time
+
+from nimkit_bench.config import MOST_IN_FLIGHT, Config
+from nimkit_bench.monitor import Monitor
+from nimkit_bench.plan import Plan, make_plan
+from nimkit_bench.sender import Sender, ServerDown
+from nimkit_bench.shards import PULSE_SECONDS, Shard, clear_pulses, read_pulse
+from nimkit_bench.suites.cold import cold_start
+from nimkit_bench.suites.coverage import try_schema
+from nimkit_bench.suites.load import BlockRun, warm_up
+from nimkit_bench.target import Target, discover
+from nimkit_bench.workloads import choose_workloads
+
+Progress = Callable[[int], object]
+"""Is told how many of the plan's requests have been sent."""
+
+
+def prepare(config: Config) -> Plan:
+    """Read the inputs, probe the server and plan. Nothing is written yet."""
+    workloads = choose_workloads(config)
+    return make_plan(config, asyncio.run(discover(config)), workloads)
+
+
+def execute(plan: Plan, progress: Progress = lambda sent: None) -> str:
+    """Write the records. If a signal or a dead server stops this process's shard, its file says why, as does this."""
+    config = plan.config
+    config.out.mkdir(parents=True, exist_ok=True)
+    _allow_many_sockets()
+    if config.shard is None and config.shards > 1:
+        _run_processes(plan, progress)
+        return ""
+    return asyncio.run(_run_shard(plan, progress))
+
+
+async def _run_shard(plan: Plan, progress: Progress) -> str:
+    shard = Shard(plan.config.out, plan.config.shard or 0, plan.describe())
+    sender = Sender(plan.config, plan.target, shard.keep)
+    pulse, work = asyncio.create_task(shard.live(progress)), asyncio.create_task(_work(plan, shard, sender))
+    gc.freeze()  # a full collection would walk every imported module, in the middle of someone's timing
+    try:
+        with _on_signal(lambda: work.get_loop().call_soon_threadsafe(work.cancel)):
+            await work
+        shard.end("finished")
+    except* asyncio.CancelledError:
+        shard.end("stopped", "it was interrupted.")
+    except* (ServerDown, OSError) as group:
+        shard.end("stopped", str(group.exceptions[0]))
+    finally:
+        gc.unfreeze()
+        pulse.cancel()
+        await sender.close()
+    return str(shard.state["reason"])
+
+
+async def _work(plan: Plan, shard: Shard, sender: Sender) -> None:
+    """Shard 0 alone sends what must meet an idle server."""
+    leads = shard.number == 0
+    await sender.check_alive("before the first request")
+    await asyncio.sleep((plan.config.start_at or 0) - time())
+    shard.state["started"] = time()
+    for mode, task in plan.warmups if leads else ():
+        await warm_up(sender, mode, task)
+        shard.sent += 1
+
+    monitor = Monitor(sender, samples_server=leads)
+    for block in plan.blocks:
+        run = BlockRun(sender, plan.workloads[block.cell.workload], block, shard.number)
+        await shard.meet()
+        async with monitor.watch() as vitals:
+            shard.state["blocks"].append({"cell": block.cell, "vitals": vitals})
+            await run.measure()
+        await shard.meet()  # no repair while another shard is still measuring
+        shard.save()
+        await run.repair()
+
+    await shard.meet()
+    if leads:
+        for index, (mode, task) in enumerate(plan.cold_starts):
+            await cold_start(sender, mode, task, index)
+        for index, trial in enumerate(plan.trials):
+            await try_schema(sender, trial, index)
+
+
+def _run_processes(plan: Plan, progress: Progress) -> None:
+    config, context = plan.config, multiprocessing.get_context("spawn")
+    children = [
+        context.Process(target=_run_child, args=(replace(config, shard=number), plan.target), daemon=True)
+        for number in range(config.shards)
+    ]
+    for child in children:
+        child.start()
+
+    def stop() -> None:
+        for child in children:
+            child.terminate()
+
+    with _on_signal(stop):
+        while any(child.is_alive() for child in children):
+            progress(sum(read_pulse(config.out, number).sent for number in range(config.shards)))
+            sleep(PULSE_SECONDS)
+    clear_pulses(config.out)
+
+
+def _run_child(config: Config, target: Target) -> None:
+    with suppress(KeyboardInterrupt):
+        execute(make_plan(config, target, choose_workloads(config)))
+
+
+@contextmanager
+def _on_signal(stop: Callable[[], object]) -> Iterator[None]:
+    """Ctrl-C, or the SIGTERM with which Kubernetes and CI end a job."""
+    before = {number: signal.signal(number, lambda *_: stop()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _allow_many_sockets() -> None:
+    """The usual soft limit of 256 or 1,024 open files would show as the server's transport faults."""
+    with suppress(ImportError, ValueError):
+        from resource import RLIMIT_NOFILE, getrlimit, setrlimit
+
+        soft, hard = getrlimit(RLIMIT_NOFILE)
+        wanted = max(soft, MOST_IN_FLIGHT + 100)
+        setrlimit(RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

@@ -1,0 +1,113 @@
+"""Throughput and failure rates: a block of first attempts under load, and afterwards their repairs."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from itertools import accumulate, count
+from math import ceil
+from random import Random
+from time import perf_counter
+from typing import TypeVar
+
+from nimkit import Mode
+from nimkit.lowlevel import Completion
+from nimkit_bench.config import MOST_IN_FLIGHT
+from nimkit_bench.plan import Block
+from nimkit_bench.records import BROKE_DOWN, Record
+from nimkit_bench.sender import Sender, ServerDown
+from nimkit_bench.workloads import Task, Workload
+
+T = TypeVar("T")
+
+_WARMUP_TOKENS = 16
+_FAULTS_IN_A_ROW = 3
+_MOST_REPAIRS_AT_ONCE = 8  # in an open loop, which has no concurrency of its own
+
+
+async def warm_up(sender: Sender, mode: Mode, task: Task) -> None:
+    form, record = sender.form(mode, task), Record("warmup", mode, "", schema=task.schema)
+    await sender.send(record, sender.request(mode, sender.prompt(task, form), form, max_tokens=_WARMUP_TOKENS))
+    if record.outcome in BROKE_DOWN:
+        await sender.check_survived(record)
+
+
+class BlockRun:
+    """This shard's part of a block: every nth slot of a closed loop, or every nth arrival of an open one."""
+
+    def __init__(self, sender: Sender, workload: Workload, block: Block, shard: int) -> None:
+        self._sender = sender
+        self._workload = workload
+        self._block = block
+        self._shard = shard
+        self._failed: list[tuple[Record, Completion, Task]] = []
+        self._faults = 0
+        self._checking = asyncio.Lock()
+
+    async def measure(self) -> None:
+        cell, shards = self._block.cell, self._sender.config.shards
+        if width := cell.concurrency:
+            mine = (index for place, index in enumerate(self._block.indices) if place % width % shards == self._shard)
+            await _closed_loop(self._attempt, mine, self._slots())
+        else:
+            await self._open_loop()
+        if self._faults:
+            await self._sender.check_alive("under load")
+
+    async def repair(self) -> None:
+        await _closed_loop(lambda failure: self._sender.repair(*failure), self._failed, self._slots())
+
+    def _slots(self) -> int:
+        cell = self._block.cell
+        width = cell.concurrency or min(_MOST_REPAIRS_AT_ONCE, ceil(cell.rate or 1))
+        return max(1, len(range(self._shard, width, self._sender.config.shards)))
+
+    async def _open_loop(self) -> None:
+        """Sends on schedule whatever the server does, so a stall shows in every request that it holds up."""
+        config, (cell, _, indices) = self._sender.config, self._block
+        times = arrivals(cell.rate or 1, config.arrival, Random(f"{config.seed} {indices.start}"))
+        in_flight: set[asyncio.Task[None]] = set()
+        began = perf_counter()
+        async with asyncio.TaskGroup() as group:
+            for place, (index, offset) in enumerate(zip(indices, times, strict=False)):
+                if place % config.shards == self._shard:
+                    await asyncio.sleep(began + offset - perf_counter())
+                    if len(in_flight) >= MOST_IN_FLIGHT:
+                        raise ServerDown(f"{MOST_IN_FLIGHT:,} requests are waiting. Lower --request-rate.")
+                    in_flight.add(task := group.create_task(self._attempt(index, began + offset)))
+                    task.add_done_callback(in_flight.discard)
+
+    async def _attempt(self, index: int, due: float | None = None) -> None:
+        sender, task, (cell, round_number, _) = self._sender, self._workload.task(index), self._block
+        form, record = sender.form(cell.mode, task), Record("load", *cell, round_number, index, task.schema)
+        completion = await sender.send(record, sender.request(cell.mode, sender.prompt(task, form), form), due)
+        if completion:
+            sender.grade(record, completion, task, form)
+            if sender.config.repairs and not record.valid:
+                self._failed.append((record, completion, task))
+        sender.keep(record)
+
+        self._faults = self._faults + 1 if record.outcome in BROKE_DOWN else 0
+        if self._faults >= _FAULTS_IN_A_ROW:
+            async with self._checking:
+                if self._faults >= _FAULTS_IN_A_ROW:
+                    await sender.check_alive("under load")
+                    self._faults = 0
+
+
+def arrivals(rate: float, pattern: str, draw: Random) -> Iterator[float]:
+    """Seconds from the start at which requests are due."""
+    gaps = (draw.expovariate(rate) if pattern == "poisson" else 1 / rate for _ in count())
+    return accumulate(gaps, initial=0.0)
+
+
+async def _closed_loop(work: Callable[[T], Awaitable[None]], items: Iterable[T], slots: int) -> None:
+    shared = iter(items)
+
+    async def slot() -> None:
+        for item in shared:
+            await work(item)
+
+    async with asyncio.TaskGroup() as group:
+        for _ in range(slots):
+            group.create_task(slot())

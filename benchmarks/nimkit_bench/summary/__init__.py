@@ -1,0 +1,68 @@
+"""From the records of a run's shards to `summary.json`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from nimkit_bench.plan import Cell
+from nimkit_bench.records import VERSION, Record, read_records
+from nimkit_bench.shards import read_states, records_path
+from nimkit_bench.summary.advice import recommend
+from nimkit_bench.summary.cells import CellTally, Figures, add_overhead
+from nimkit_bench.summary.failures import FailureTally
+from nimkit_bench.summary.notes import caveats, gaps
+from nimkit_bench.summary.schemas import cold_starts, coverage, keywords
+
+
+def summarize(folder: Path) -> Figures:
+    """Percentiles come from the records of all shards together, which are read once and not kept."""
+    states = read_states(folder)
+    plan = states[0]["plan"]
+    planned = {Cell(*(cell[key] for key in Cell._fields)): cell["planned"] for cell in plan["cells"]}
+    tallies = {cell: CellTally(plan["settings"]["limits"]) for cell in planned}
+    failures = FailureTally(plan["settings"]["repairs"])
+    others: dict[str, list[Record]] = defaultdict(list)
+    for record in all_records(folder, states):
+        if record.suite == "load":
+            tallies[Cell(record.mode, record.workload, record.concurrency, record.rate)].add(record)
+            failures.add(record)
+        else:
+            others[record.suite].append(record)
+    for state in states:
+        for block in state["blocks"]:
+            tallies[Cell(*block["cell"])].vitals.append(block["vitals"])
+
+    enforcement = defaultdict(lambda: "unknown", plan["target"]["enforcement"])
+    cells = [
+        {**cell._asdict(), "enforcement": enforcement[cell.mode], "planned": planned[cell], **tally.figures(plan)}
+        for cell, tally in tallies.items()
+        if tally.usable.requests
+    ]
+    add_overhead(cells)
+    started = min((state["started"] for state in states if "started" in state), default=None)
+    missing = gaps(folder, states)
+    summary = {
+        "version": VERSION,
+        "started": started and datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
+        "complete": not missing,
+        "gaps": missing,
+        "simulated": plan["target"]["served_by"] == "mock",
+        "target": plan["target"],
+        "settings": plan["settings"],
+        "cells": cells,
+        **failures.figures(enforcement),
+        "cold_start": cold_starts(others["cold-start"]),
+        "coverage": coverage(others["coverage"]),
+        "keywords": keywords(others["keywords"]),
+    }
+    return {**summary, "recommendation": recommend(summary), "notes": caveats(summary, states)}
+
+
+def all_records(folder: Path, states: Sequence[dict[str, Any]]) -> Iterator[Record]:
+    for state in states:
+        if (path := records_path(folder, state["shard"])).exists():
+            yield from read_records(path)

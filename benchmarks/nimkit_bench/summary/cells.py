@@ -1,0 +1,130 @@
+"""The figures of one cell: a mode and a workload under one load."""
+
+from __future__ import annotations
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from math import fsum, inf, sqrt
+from typing import Any
+
+from nimkit_bench.records import Record
+from nimkit_bench.stats import Z, median_interval, overlap, share, spread, wilson
+from nimkit_bench.summary.usable import Usable
+
+Figures = dict[str, Any]
+
+TIMES = ("ttft_ms", "tpot_ms", "latency_ms")
+_BUSY_CPU = 0.85
+_LATE_SHARE = 0.1
+_LATE_SEND_MS = 25
+_LONG_ENOUGH_SECONDS = 0.2
+
+
+class CellTally:
+    def __init__(self, limits: Mapping[str, float]) -> None:
+        self.usable = Usable()
+        self.vitals: list[dict[str, float]] = []
+        self._limits = limits
+        self._times = {name: array("d") for name in (*TIMES, "send_delay_ms")}
+        self._spans: dict[int, tuple[float, float]] = {}
+        self._sums: Counter[str] = Counter()
+
+    def add(self, record: Record) -> None:
+        self.usable.add(record)
+        if record.repair:
+            return
+        start, end = self._spans.get(record.round, (inf, 0.0))
+        self._spans[record.round] = min(start, record.start), max(end, record.start + record.latency_ms / 1000)
+        self._times["send_delay_ms"].append(record.send_delay_ms)
+        # A quick refusal would flatter the latencies, and leaving out a time-out would hide the worst of them.
+        if record.answered or record.outcome == "timeout":
+            for name in TIMES:
+                if (value := getattr(record, name)) is not None:
+                    self._times[name].append(value)
+        sums = self._sums
+        sums["answered"] += record.answered
+        sums["good"] += record.valid and all(_within(record, name, most) for name, most in self._limits.items())
+        sums["output"] += record.output_tokens
+        sums["prompt"] += record.prompt_tokens
+        sums["cached"] += record.cached_tokens
+
+    def figures(self, plan: Mapping[str, Any]) -> Figures:
+        sums, requests = self._sums, self.usable.requests
+        seconds = fsum(end - start for start, end in self._spans.values()) or inf
+        pace, doubt = requests / seconds, _relative_error(self._times["latency_ms"])
+        low, high = wilson(sums["good"], requests)
+        return {
+            **self.usable.figures(plan["settings"]["repairs"]),
+            "seconds": round(requests / pace, 4) if pace else 0,
+            "requests_per_second": round(pace, 4),
+            "valid_per_second": round(self.usable.valid / seconds, 4),
+            "goodput_per_second": round(sums["good"] / seconds, 4),
+            "goodput_interval": [round(pace * low / (1 + doubt), 4), round(pace * high * (1 + doubt), 4)],
+            "good": share(sums["good"], requests),
+            "output_tokens_per_second": None if sums["answered"] > sums["output"] == 0 else sums["output"] / seconds,
+            "mean_output_tokens": round(sums["output"] / sums["answered"], 1) if sums["output"] else None,
+            "cached_prompt_share": round(sums["cached"] / sums["prompt"], 3) if sums["prompt"] else None,
+            **{
+                name: {**spread(self._times[name]), "p50_interval": median_interval(self._times[name])}
+                for name in TIMES
+            },
+            "client": self._client(),
+            "server": {name: self._peak(name) for name in ("queue", "running", "kv_cache")},
+        }
+
+    def _client(self) -> Figures:
+        seconds, cpu, late = (self._total(name) for name in ("seconds", "cpu_seconds", "late_seconds"))
+        delay = spread(self._times["send_delay_ms"])
+        busy = seconds > _LONG_ENOUGH_SECONDS and (cpu > _BUSY_CPU * seconds or late > _LATE_SHARE * seconds)
+        return {
+            "saturated": busy or (delay["p90"] or 0) > _LATE_SEND_MS,
+            "cpu_share": round(cpu / seconds, 3) if seconds else None,
+            "late_share": round(late / seconds, 3) if seconds else None,
+            "send_delay_ms": delay,
+        }
+
+    def _total(self, name: str) -> float:
+        return fsum(vitals.get(name, 0) for vitals in self.vitals)
+
+    def _peak(self, name: str) -> float | None:
+        return max((vitals[name] for vitals in self.vitals if name in vitals), default=None)
+
+
+def add_overhead(cells: Sequence[Figures]) -> None:
+    """What each constraint costs against the prompt alone, where the server enforces it and took every schema."""
+    baselines = {setting(cell): cell for cell in cells if cell["mode"] == "prompt"}
+    for cell in cells:
+        baseline = baselines.get(setting(cell))
+        cell["constrained"], cell["overhead"] = cell["enforcement"] == "enforced", None
+        if baseline and cell["constrained"] and "schema_rejected" not in cell["outcomes"]:
+            cell["overhead"] = {name: change(baseline[name], cell[name]) for name in TIMES}
+
+
+def change(before: Figures, after: Figures) -> Figures | None:
+    """The relative change of a median, and whether the two intervals are apart."""
+    if not before["p50"] or after["p50"] is None:
+        return None
+    intervals = before["p50_interval"], after["p50_interval"]
+    return {"change": round(after["p50"] / before["p50"] - 1, 4), "clear": all(intervals) and not overlap(*intervals)}
+
+
+def setting(cell: Figures) -> tuple[str, int | None, float | None]:
+    return cell["workload"], cell["concurrency"], cell["rate"]
+
+
+def best_of(cells: Iterable[Figures]) -> Figures:
+    return max(cells, key=lambda cell: cell["goodput_per_second"])
+
+
+def _within(record: Record, name: str, most: float) -> bool:
+    """With no stream, the first token comes with the last; a reply of one piece has no time per token to break."""
+    value: float | None = getattr(record, name)
+    return (record.latency_ms if name == "ttft_ms" else 0) <= most if value is None else value <= most
+
+
+def _relative_error(values: Sequence[float]) -> float:
+    """Of the mean. A closed loop's pace is its concurrency over the mean latency, and so is as uncertain."""
+    if len(values) < 2 or not (mean := fsum(values) / len(values)):
+        return 1.0
+    return Z * sqrt(fsum((value - mean) ** 2 for value in values) / (len(values) - 1) / len(values)) / mean

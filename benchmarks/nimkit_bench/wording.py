@@ -1,0 +1,66 @@
+"""Figures in words, the same in the terminal, the page and the advice."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from nimkit_bench.records import VALID
+
+NOTHING = "-"
+TIME_NAMES = {"ttft_ms": "first token", "tpot_ms": "time per token", "latency_ms": "latency"}
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}" if abs(value) >= 0.1 else f"{value:.2g}"
+
+
+def percent(share: float | None) -> str:
+    """Never rounds a share to none or all."""
+    if share is None:
+        return NOTHING
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def rate(share: Mapping[str, Any]) -> str:
+    if share["share"] is None:
+        return NOTHING
+    return f"{percent(share['share'])} ({percent(share['low']).rstrip('%')}-{percent(share['high'])})"
+
+
+def difference(change: Mapping[str, Any] | None) -> str:
+    if change is None:
+        return NOTHING
+    return f"{change['change']:+.1%}" + ("" if change["clear"] else " (not clear)")
+
+
+def load(cell: Mapping[str, Any]) -> str:
+    return f"{cell['concurrency']} in flight" if cell["concurrency"] else f"{cell['rate']:g} a second"
+
+
+def mode(row: Mapping[str, Any]) -> str:
+    """A mode that the server does not enforce must never look like one that it does."""
+    finding = {"unknown": "unproven"}.get(row["enforcement"], row["enforcement"])
+    return str(row["mode"]) if finding in ("enforced", "none") else f"{row['mode']} ({finding})"
+
+
+def cell_name(cell: Mapping[str, Any]) -> str:
+    return f"{mode(cell)} on {cell['workload']} at {load(cell)}"
+
+
+def kinds(outcomes: Mapping[str, int]) -> str:
+    failures = sorted((kind for kind in outcomes if kind not in VALID), key=lambda kind: -outcomes[kind])
+    return ", ".join(f"{outcomes[kind]} {kind}" for kind in failures) or NOTHING
+
+
+def limits(given: Mapping[str, float]) -> str:
+    return some([f"{TIME_NAMES[name]} {most:g} ms" for name, most in given.items()])
+
+
+def some(items: Sequence[str], most: int = 4) -> str:
+    shown = [*items[:most], f"{len(items) - most} more"] if len(items) > most else list(items)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

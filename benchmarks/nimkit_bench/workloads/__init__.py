@@ -1,0 +1,13 @@
+"""Schemas and prompts to measure with."""
+
+from nimkit_bench.config import Config
+from nimkit_bench.workloads.builtin import NAMES, built_in
+from nimkit_bench.workloads.own import own_workload
+from nimkit_bench.workloads.task import NO_ANSWER, Task, Workload
+
+__all__ = ["NAMES", "NO_ANSWER", "Task", "Workload", "choose_workloads"]
+
+
+def choose_workloads(config: Config) -> list[Workload]:
+    own = [own_workload(config.schema, config.prompt, config.rows)] if config.schema or config.rows else []
+    return own + [built_in(name, config.seed) for name in config.workloads or ([] if own else NAMES)]

@@ -1,0 +1,181 @@
+"""`nimkit bench`, with `merge` and `compare`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from nimkit_cli.options import ApiKey, Model
+from nimkit_cli.terminal import fail, note, progress, show, table
+
+if TYPE_CHECKING:
+    from nimkit_bench.config import Config
+    from nimkit_bench.gates import Thresholds
+
+bench = typer.Typer(rich_markup_mode=None, subcommand_metavar="[merge | compare]")
+
+MaxFailureRate = Annotated[
+    float | None, Option(metavar="SHARE", help="Exit with 1 if more of a cell's first attempts fail, such as 0.01.")
+]
+MinGoodput = Annotated[
+    float | None, Option(metavar="N", help="Exit with 1 if a mode's best load gives fewer valid objects a second.")
+]
+
+
+@bench.callback(invoke_without_command=True)
+def run(
+    context: typer.Context,
+    url: Annotated[str | None, Option(envvar="NIM_BASE_URL", help="The server, with or without /v1.")] = None,
+    out: Annotated[Path | None, Option("--out", "--artifact-dir", help="The folder for the results.")] = None,
+    model: Model = None,
+    api_key: ApiKey = None,
+    suites: Annotated[
+        str, Option("--suites", "--suite", help="Of throughput, failures, cold-start and coverage.")
+    ] = "throughput,failures",
+    modes: Annotated[str | None, Option(metavar="A,B", help="By default all that are enforced, and prompt.")] = None,
+    workloads: Annotated[
+        str | None, Option(metavar="A,B", help="Of flat, nested, enums, long-list, recursive, non-english, document.")
+    ] = None,
+    schema: Annotated[str | None, Option(help="Your own: a file, a folder, JSON Lines or module:Type.")] = None,
+    prompt: Annotated[str | None, Option(help="The prompt for your schemas.")] = None,
+    rows: Annotated[Path | None, Option("--input", help="JSON Lines of prompt or messages, schema, expected.")] = None,
+    concurrency: Annotated[str | None, Option(metavar="N[,N]", help="Closed loops; by default 1,4,8.")] = None,
+    rate: Annotated[
+        str | None, Option("--request-rate", "--rate", metavar="N[,N]", help="Open loops, in requests a second.")
+    ] = None,
+    arrival_pattern: Annotated[str, Option(help="Of an open loop: poisson or constant.")] = "poisson",
+    requests: Annotated[int | None, Option("--requests", "--request-count", min=1, help="In each cell.")] = None,
+    warmup: Annotated[int, Option("--warmup", "--warmup-request-count", min=0, help="For each schema and mode.")] = 1,
+    repairs: Annotated[int, Option(min=0, max=10, help="At most, for a failed reply.")] = 2,
+    goodput: Annotated[list[str] | None, Option(help="Limits in ms, such as ttft:500,tpot:50,latency:3000.")] = None,
+    max_tokens: Annotated[int | None, Option(min=1, help="By default 2,048, or half the room left.")] = None,
+    temperature: Annotated[float | None, Option(min=0, help="By default the server's.")] = None,
+    extra_body: Annotated[str | None, Option(metavar="JSON", help="More fields for each request.")] = None,
+    streaming: Annotated[bool, Option(help="With no stream there are no token times.")] = True,
+    prefix_cache: Annotated[bool, Option(help="Let prompts share their start, as in production.")] = False,
+    timeout: Annotated[float, Option(help="Seconds for each request.")] = 300,
+    seed: Annotated[int, Option("--seed", "--random-seed", help="Of the prompts and the arrivals.")] = 0,
+    processes: Annotated[int, Option(min=1, max=256, help="Share the load among this many.")] = 1,
+    shards: Annotated[int | None, Option(min=1, max=1024, help="Share it among this many machines.")] = None,
+    shard: Annotated[int | None, Option(help="Which of the shards this is, from 0.")] = None,
+    start_at: Annotated[str | None, Option(metavar="TIME", help="Such as 2030-01-31T12:00:00Z.")] = None,
+    max_failure_rate: MaxFailureRate = None,
+    min_goodput: MinGoodput = None,
+) -> None:
+    """Measure what each mode costs on a server, and how often it fails."""
+    if context.invoked_subcommand:
+        if max_failure_rate is not None or min_goodput is not None:
+            raise typer.BadParameter("a threshold goes after `merge`.")
+        return
+    if not url or not out:
+        raise typer.BadParameter("give the server as --url (or NIM_BASE_URL), and a folder as --out.")
+    if (shards is None) != (shard is None) or (shards and processes > 1):
+        raise typer.BadParameter("give --shard and --shards together, and neither with --processes.")
+    from nimkit.lowlevel import MODES
+    from nimkit_bench import config
+    from nimkit_bench.gates import Thresholds
+    from nimkit_bench.workloads import NAMES
+
+    asked = config.Config(
+        url,
+        out,
+        model,
+        api_key,
+        suites=config.choices("--suites", suites, config.SUITES),
+        modes=config.choices("--modes", modes, MODES),
+        workloads=config.choices("--workloads", workloads, NAMES),
+        schema=schema,
+        prompt=prompt,
+        rows=rows,
+        concurrency=config.counts("--concurrency", concurrency),
+        rates=config.numbers("--request-rate", rate),
+        arrival=config.choices("--arrival-pattern", arrival_pattern, config.ARRIVALS)[0],
+        requests=requests,
+        warmup=warmup,
+        repairs=repairs,
+        limits=config.limits(",".join(goodput) if goodput else None),
+        max_tokens=max_tokens,
+        fields=config.body_fields(extra_body, temperature),
+        streaming=streaming,
+        prefix_cache=prefix_cache,
+        timeout=timeout,
+        seed=seed,
+        shards=shards or processes,
+        shard=shard,
+        start_at=config.moment(start_at) if start_at else None,
+    )
+    _measure(asked, Thresholds(max_failure_rate, min_goodput))
+
+
+@bench.command()
+def merge(
+    folder: Annotated[Path, Argument(help="The folder that the shards wrote to.")],
+    max_failure_rate: MaxFailureRate = None,
+    min_goodput: MinGoodput = None,
+) -> None:
+    """Make one report from the records of a run's shards."""
+    from nimkit_bench.gates import Thresholds
+
+    _report(folder, Thresholds(max_failure_rate, min_goodput))
+
+
+@bench.command()
+def compare(
+    before: Annotated[Path, Argument(help="A run's folder, or its summary.json.")],
+    after: Annotated[Path, Argument(help="The same of a later run.")],
+    tolerance: Annotated[float, Option(min=0, max=1, help="The share by which speed may change.")] = 0.1,
+) -> None:
+    """Compare two runs, and exit with 1 if the second is clearly worse."""
+    from nimkit_bench import gates
+
+    changes, regressions = gates.compare(gates.read_summary(before), gates.read_summary(after), tolerance)
+    table(changes.header, changes.rows)
+    _finish(regressions)
+
+
+def _measure(config: Config, thresholds: Thresholds) -> None:
+    from nimkit_bench.runner import execute, prepare
+    from nimkit_bench.shards import set_aside
+
+    plan = prepare(config)
+    if config.shard is None and (aside := set_aside(config.out)):
+        note(f"The earlier results in {config.out} were moved to {aside}.")
+    note(plan.announcement())
+    with progress() as bar:
+        task = bar.add_task("Measuring", total=plan.requests)
+        stopped = execute(plan, lambda sent: bar.update(task, completed=sent))
+    if config.shard is None:
+        _report(config.out, thresholds)
+    else:
+        note(f"Shard {config.shard} has ended. When all have, run: nimkit bench merge {config.out}")
+        _finish([stopped] if stopped else [])
+
+
+def _report(folder: Path, thresholds: Thresholds) -> None:
+    from nimkit_bench.report import write_report
+    from nimkit_bench.report.tables import for_terminal
+
+    summary = write_report(folder)
+    for part in for_terminal(summary):
+        show(part.title + (" (simulated)" if summary["simulated"] else ""))
+        table(part.header, part.rows)
+        show()
+    show(summary["recommendation"]["headline"])
+    for reason in summary["recommendation"]["reasons"]:
+        show(f"  {reason}")
+    for text in summary["notes"]:
+        note(f"note: {text}")
+    note(f"The report is {folder / 'report.html'}, with the records beside it.")
+    _finish([*summary["gaps"], *thresholds.breaches(summary)])
+
+
+def _finish(faults: Iterable[str]) -> None:
+    status = 0
+    for fault in faults:
+        fail(fault)
+        status = 1
+    raise typer.Exit(status)
