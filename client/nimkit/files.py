@@ -84,7 +84,8 @@ def _json(text: str, where: str, advice: str = "") -> Any:
     try:
         return decode(text)
     except OutputError as error:
-        raise UsageError(f"{where} is not valid JSON: {error.problems[0]}.{advice}") from None
+        fault = str(error.problems[0]).replace(" at line 1, column", " at column")
+        raise UsageError(f"{where} is not valid JSON: {fault}.{advice}") from None
 
 
 def _schema_in(document: Any, path: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from io import TextIOWrapper
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -77,7 +78,10 @@ def generate(
         _run(Job(AsyncClient(url, model, api_key, **options), contract, source, out, concurrency))
     else:
         with Client(url, model, api_key, **options) as client:
-            show(one_line(client.generate(contract, with_system(_text(prompt), system)).json))
+            result = client.generate(contract, with_system(_text(prompt), system))
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # JSON's encoding, whatever the locale's
+        show(one_line(result.json))
 
 
 def _check_usage(prompt: str | None, input: Path | None, out: Path | None, row_flags: list[str | None]) -> None:

@@ -21,7 +21,7 @@ _NO_SEPARATOR = "\x1f"  # in a table of one column, a comma is text
 _LINES_ABOVE = 30
 _LONGEST_CELL = 2**26
 _NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+)?")
-_FILLER = re.compile(r"[\s,;|]*|```\w*")
+_FILLER = re.compile(r"[\s,;|]*|```\w*|sep=.?")
 
 
 class Header(NamedTuple):
@@ -38,7 +38,7 @@ def folded(name: str) -> str:
 def read_table(path: Path, wanted: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row by its columns' folded names, with the line on which it starts."""
     csv.field_size_limit(_LONGEST_CELL)
-    top = list(islice(read_lines(path), _LINES_ABOVE))
+    top = list(islice((entry for entry in read_lines(path) if not _FILLER.fullmatch(entry[1])), 2))
     if not top:
         return
     header = _find_header(path, wanted) or _only_column(path, top, wanted)
@@ -56,8 +56,7 @@ def read_table(path: Path, wanted: Sequence[str]) -> Iterator[tuple[int, dict[st
 
 def header_in(line: int, text: str, wanted: Sequence[str]) -> Header | None:
     """The line as a header, if it names every wanted column."""
-    readings = (Header(line, separator, _names(text, separator)) for separator in (_NO_SEPARATOR, *_SEPARATORS))
-    fitting = (header for header in readings if set(wanted) <= set(header.names))
+    fitting = (header for header in _readings(line, text) if set(wanted) <= set(header.names))
     return max(fitting, key=lambda header: len(header.names), default=None)
 
 
@@ -69,12 +68,13 @@ def _find_header(path: Path, wanted: Sequence[str]) -> Header | None:
 
 def _only_column(path: Path, top: list[tuple[int, str]], wanted: Sequence[str]) -> Header:
     """A column of another name will do if it is plainly the only one, and its first line plainly a name."""
-    (line, text), (next_line, next_text) = top[0], top[min(1, len(top) - 1)]
-    names, below = _widest(text), _widest(next_text)
+    (line, text), (next_line, next_text) = top[0], top[-1]
+    header, below = _widest(line, text), _widest(next_line, next_text).names
+    name, *others = header.names
     is_title = next_line > line + 1 or (len(below) > 1 and all(map(_NAME.fullmatch, below)))
-    if list(wanted) == ["prompt"] and len(names) == 1 and _NAME.fullmatch(names[0]) and not is_title:
-        log.warning("Line %d of %s, %r, is taken as the name of its only column.", line, path, names[0])
-        return Header(line, _NO_SEPARATOR, ["prompt"])
+    if list(wanted) == ["prompt"] and _NAME.fullmatch(name) and not any(others) and not is_title:
+        log.warning("Line %d of %s, %r, is taken as the name of its only column.", line, path, name)
+        return header._replace(names=["prompt"])
     raise UsageError(
         f"{path} has no header with {' and '.join(map(repr, wanted))}; it begins {text[:100]!r}. "
         "Name a column with --prompt-column or --template, add a header, or save one prompt a line as .txt."
@@ -99,9 +99,11 @@ def _rows_below(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
             ) from None
 
 
-def _names(text: str, separator: str) -> list[str]:
-    return [folded(cell) for cell in next(csv.reader([text[:100_000]], delimiter=separator, skipinitialspace=True), [])]
+def _readings(line: int, text: str) -> Iterator[Header]:
+    for separator in _NO_SEPARATOR + _SEPARATORS:
+        cells = next(csv.reader([text[:100_000]], delimiter=separator, skipinitialspace=True), [])
+        yield Header(line, separator, [folded(cell) for cell in cells])
 
 
-def _widest(text: str) -> list[str]:
-    return max((_names(text, separator) for separator in _SEPARATORS), key=len)
+def _widest(line: int, text: str) -> Header:
+    return max(_readings(line, text), key=lambda header: len(header.names))

@@ -1,0 +1,39 @@
+import asyncio
+import json
+
+from nimkit import AsyncClient
+from nimkit.jobs.job import Job
+from nimkit.jobs.rows import Source
+
+ECHO = {"title": "Echo", "type": "object", "properties": {"said": {"type": "string"}}, "required": ["said"]}
+
+
+def echo(body):
+    """A model that repeats the prompt, and cannot answer one that starts with `bad`."""
+    said = next(message["content"] for message in body["messages"] if message["role"] == "user")
+    return {"wrong": 1} if said.startswith("bad") else {"said": said}
+
+
+def run(url, source, out, schema=ECHO, concurrency=4, advanced=lambda tally: None, system=None):
+    async def main():
+        async with AsyncClient(url, mode="prompt", repairs=0, retries=0) as client:
+            job = Job(client, schema, Source(source, system=system), out, concurrency)
+            await job.run(advanced)
+            return job.tally
+
+    return asyncio.run(main())
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def answers(path):
+    return [(line["id"], line["value"]["said"] if "value" in line else line["error"]["kind"]) for line in lines(path)]
+
+
+def asked(mock):
+    """The prompts sent since the last look."""
+    prompts = sorted(body["messages"][-1]["content"] for body in mock.requests)
+    mock.requests.clear()
+    return prompts
