@@ -20,13 +20,15 @@ from nimkit.ladder.judge import judge
 from nimkit.ladder.prompts import repairs, with_schema
 from nimkit.messages import as_messages, with_text
 from nimkit.options import Settings
+from nimkit.reply import decode
+from nimkit.result import DowngradeReason
 from nimkit.schema import Contract, contract_for
-from nimkit.steps import Deadline, Fetch, Flow, Response
+from nimkit.steps import Await, Deadline, Fetch, Flow, Response
 from nimkit.wire.completion import Completion
 from nimkit.wire.endpoint import Endpoint
 from nimkit.wire.exchange import Watcher, exchange
-from nimkit.wire.faults import blame
-from nimkit.wire.http import AsyncPool
+from nimkit.wire.faults import blame, complaint
+from nimkit.wire.http import AsyncChannel, AsyncPool
 from nimkit.wire.request import ChatRequest
 from nimkit.wire.retries import Line
 from nimkit.wire.spellings import FIELDS, MODES, SCHEMA_SPELLINGS
@@ -35,14 +37,17 @@ __all__ = [
     "FIELDS",
     "MODES",
     "SCHEMA_SPELLINGS",
+    "AsyncChannel",
     "AsyncDriver",
     "AsyncPool",
+    "Await",
     "Budget",
     "Call",
     "ChatRequest",
     "Completion",
     "Contract",
     "Deadline",
+    "DowngradeReason",
     "Endpoint",
     "Fetch",
     "Flow",
@@ -53,7 +58,9 @@ __all__ = [
     "Watcher",
     "as_messages",
     "blame",
+    "complaint",
     "contract_for",
+    "decode",
     "exchange",
     "judge",
     "load_contract",

@@ -34,7 +34,7 @@ def _fold_system_message(request: ChatRequest) -> ChatRequest:
 
 _CURES: dict[str, Callable[[ChatRequest], ChatRequest]] = {
     r"use '?max_completion_tokens": _rename_token_limit,
-    r"temperature.*(immutable|not support|only the default)": _keep_temperature,
+    r"temperature.{0,200}(immutable|not support|only the default)": _keep_temperature,
     r"system (role|message|prompt)s?.{0,10} not (supported|allowed)|roles must alternate": _fold_system_message,
 }
 

@@ -8,7 +8,7 @@ input guardrails -> best proven mode -> request -> judge -> output guardrails
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from inspect import isawaitable
 from typing import Any, Generic, TypeVar
 
@@ -93,7 +93,7 @@ class Call(Generic[T]):
                 ):
                     self._record(reply, bool(repairs))
                     return completion
-                verdict = self._judge(reply, bool(repairs))
+                verdict = yield from self._judge(reply, bool(repairs))
                 if isinstance(verdict, Parsed):
                     return (yield from self._accept(reply, verdict))
                 failure = verdict
@@ -115,9 +115,18 @@ class Call(Generic[T]):
             self.rungs.budget.new_prompt()
         return (yield from self.fall_back(self._explained(failure)))
 
-    def _judge(self, reply: Reply[T], repair: bool) -> Parsed[T] | OutputError:
+    def examine(
+        self, test: Callable[..., Any], completion: Completion, form: Contract[T] | None, *options: Any
+    ) -> Flow[Any]:
+        """Hold a reply against the contract. A server that trusts neither overrides this, to do it elsewhere."""
+        yield from ()
+        return test(completion, form, *options)
+
+    def _judge(self, reply: Reply[T], repair: bool) -> Flow[Parsed[T] | OutputError]:
         try:
-            parsed = judge(reply.completion, reply.rung.form, self.settings.lenient, self.settings.checks)
+            parsed: Parsed[T] = yield from self.examine(
+                judge, reply.completion, reply.rung.form, self.settings.lenient, self.settings.checks
+            )
         except OutputError as error:
             self._record(reply, repair, error=error.kind, problems=error.problems)
             return error
@@ -152,7 +161,8 @@ class Call(Generic[T]):
             return False
         if rung.mode == "prompt" or not rung.proof or failure.kind == "semantic":
             return False
-        if not looks_unconstrained(completion, None if rung.mode == "json_object" else rung.form):
+        form = None if rung.mode == "json_object" else rung.form
+        if not (yield from self.examine(looks_unconstrained, completion, form)):
             return False
         return (yield from self.rungs.recheck(rung, f"a reply broke the constraint ({failure.kind})"))
 

@@ -32,9 +32,9 @@ _OVERFLOW = re.compile(
 )
 _LIMIT = re.compile(r"(?:context length (?:is only|is|of) |(?:allowed length|context size) \(|max_model_len=)(\d+)")
 _PROMPT = re.compile(
-    r"(\d+) (?:input tokens|in the messages|tokens from the input)|(?:resulted in |Input length \(|request \()(\d+)"
+    r"\b(\d+) (?:input tokens|in the messages|tokens from the input)|(?:resulted in |Input length \(|request \()(\d+)"
 )
-_NO_MODEL = re.compile(r"\bmodel\b.*(not exist|not found|not available)|(unknown|invalid|no such) model", re.I)
+_NO_MODEL = re.compile(r"\bmodel\b.{0,300}(not exist|not found|not available)|(unknown|invalid|no such) model", re.I)
 _NO_TOOL_PARSER = re.compile(r"enable-auto-tool-choice|tool-call-parser|requires --jinja")
 
 _UNKNOWN_FIELD = re.compile(

@@ -227,7 +227,8 @@ class AsyncChannel:
         self._response: httpx.Response | None = None
         self._chunks: AsyncIterator[bytes]
 
-    async def fetch(self, step: Fetch, loop: AbstractEventLoop) -> Response:
+    async def open(self, step: Fetch, loop: AbstractEventLoop) -> httpx.Response:
+        """Send a request, and leave the body of its response to `read`."""
         await self.hang_up()
         request = self._pool.request(step, patience=None)
         try:
@@ -238,6 +239,10 @@ class AsyncChannel:
                 raise self._pool.failure(error, step.deadline) from error
             raise
         self._chunks = response.aiter_bytes()
+        return response
+
+    async def fetch(self, step: Fetch, loop: AbstractEventLoop) -> Response:
+        response = await self.open(step, loop)
         if _is_event_stream(response):
             return Response(200, response.headers, None)
         body = bytearray()
