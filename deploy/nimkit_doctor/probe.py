@@ -6,6 +6,7 @@ import socketserver
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 import httpx
 
@@ -29,19 +30,30 @@ def ask(url: str) -> Answer:
     """NIM_MODEL, NIM_API_KEY and proxy variables are meant for other servers, so none of them applies."""
     try:
         with httpx.Client(trust_env=False, timeout=_SECONDS) as http:
-            listing = http.get(f"{url}/v1/models")
-            if listing.status_code in (401, 403):
-                raise Unknown("The server wants a key. Ask it with `nimkit probe --api-key`.")
-            model = listing.raise_for_status().json()["data"][0]["id"]  # LoRA adapters follow their base
+            model = _call(http, "GET", f"{url}/v1/models")["data"][0]["id"]  # LoRA adapters follow their base
+            # To the SDK's probe, a server that fails every request is merely inconclusive.
+            greeting = {"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
+            _call(http, "POST", f"{url}/v1/chat/completions", greeting)
             with nimkit.Client(url, model, api_key="none", http_client=http, deadline=_SECONDS) as client:
                 found = client.capabilities()
-    except (nimkit.DeadlineExceeded, httpx.TimeoutException):
+    except (nimkit.DeadlineExceeded, nimkit.ServerBusy, httpx.TimeoutException):
         raise Unknown(f"The server did not answer the probe within {_SECONDS} s; it may be busy.") from None
     except (nimkit.NimkitError, httpx.HTTPError) as error:
         return Answer(error=str(error))
     except (ValueError, LookupError, TypeError):
-        return Answer(error="/v1/models lists no model.")
+        return Answer(error="It lists no model, or does not answer in JSON.")
     return Answer(found.model, found.mode, found.conclusive)
+
+
+def _call(http: httpx.Client, method: str, url: str, body: object = None) -> Any:
+    reply = http.request(method, url, json=body)
+    if reply.status_code in (401, 403):
+        raise Unknown("The server wants a key. Ask it with `nimkit probe --api-key`.")
+    if reply.status_code in (429, 503):
+        raise Unknown("The server is too busy to be probed.")
+    if not reply.is_success:
+        raise nimkit.ServerError(f"{reply.url.path} gave HTTP {reply.status_code}: {reply.text}")
+    return reply.json()
 
 
 @contextmanager

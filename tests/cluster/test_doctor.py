@@ -37,6 +37,7 @@ FILL_SHM = (
 )
 NEVER_READY = "import signal, time; signal.signal(signal.SIGTERM, lambda *_: exit(1)); time.sleep(600)"
 REPLAY = "import os; exit(f\"key {os.environ['NGC_API_KEY']}: torch.OutOfMemoryError: CUDA out of memory.\")"
+NOT_A_NIM = {f"{kind}Probe": {"path": "/v1/models"} for kind in ("startup", "readiness", "liveness")}
 MOCK = ["nimkit", "mock", "--host", "0.0.0.0"]
 
 
@@ -61,6 +62,7 @@ FAILURES = {
     "no-such-node": {"no-matching-node", "gpus"},
     "small-shm": {"shared-memory"},
     "slow-start": {"startup-budget"},
+    "wrong-path": {"probe-path"},
     "replayed-log": {"gpu-out-of-memory"},
 }
 
@@ -85,6 +87,7 @@ def causes(registry):
         "no-such-node": {"nodeSelector": {"pool": "no-such-pool"}},
         "small-shm": python(FILL_SHM) | {"shmSize": "1Mi"},
         "slow-start": python(NEVER_READY) | {"startupProbe": {"periodSeconds": 2, "failureThreshold": 2}},
+        "wrong-path": {"customCommand": ["python3", "-m", "http.server", "-d", "/dev/shm"]},
         "replayed-log": python(REPLAY),
     }
 
@@ -100,8 +103,8 @@ class Ward:
         report = after_install(Cluster(), release, self.namespace.name)
         return {finding.check for finding in report.findings if finding.status == status}
 
-    def wait_until_ready(self, release, kind="statefulset"):
-        self.namespace.kubectl("rollout", "status", f"{kind}/{release}-nimkit", "--timeout=3m")
+    def wait_until_ready(self, release):
+        self.namespace.kubectl("rollout", "status", f"statefulset/{release}-nimkit", "--timeout=90s")
 
 
 def start_registry(namespace, image, node):
@@ -131,7 +134,7 @@ def ward(image):
         mock = {"enabled": True, "image": image}
         releases = {
             "healthy": {"mock": mock, "resources": SMALL},
-            "unenforced": QUICK | {"mock": mock | {"profile": "ignores-all"}},
+            "unenforced": QUICK | NOT_A_NIM | {"mock": mock | {"profile": "ignores-all"}},
             "blind": QUICK | {"mock": mock, "autoscaling": {"enabled": True}},
         }
         registry = start_registry(namespace, image, nodes[0]["metadata"]["name"])
@@ -194,12 +197,16 @@ def test_a_restricted_account_gets_unknown(ward, tmp_path):
 
     ward.wait_until_ready("healthy")
     status, findings = doctor("healthy", *as_viewer)
-    assert (status, having(findings, "unknown")) == (0, {"probe"})
+    assert (status, having(findings, "unknown")) == (0, {"probe", "references"})
     assert "not allowed to port-forward" in str(findings)
 
     status, findings = doctor("--manifests", "-", *as_viewer, input=render(namespace, {}))
     assert (status, having(findings, "pass")) == (0, {"version", "apis"})
     assert having(findings, "unknown") >= {"gpus", "quota", "storage", "secrets", "pull-secret"}
+
+    namespace.kubectl("create", "role", "prober", "--verb=get,create", "--resource=pods/portforward")
+    namespace.kubectl("create", "rolebinding", "prober", "--role=prober", f"--serviceaccount={namespace.name}:viewer")
+    wait_until(lambda: "probe" in having(doctor("healthy", *as_viewer)[1], "pass"), 20)
 
 
 def render(namespace, values):

@@ -195,6 +195,12 @@ def test_a_run_that_has_outlasted_the_crash_is_only_loading():
     assert "loading for 9 min" in said(findings, "starting")
 
 
+@pytest.mark.parametrize(("code", "expected"), [(503, "warn starting"), (404, "fail probe-path")])
+def test_a_probe_that_finds_no_such_path_is_not_mistaken_for_loading(code, expected):
+    failing = [event("Unhealthy", f"Startup probe failed: HTTP probe failed with statuscode: {code}")]
+    assert problems(installed(pods=[pod()], events=failing)) == sorted([expected, *DOWN])
+
+
 def test_a_recent_crash_of_a_ready_pod_is_a_warning():
     restarted = pod(ready=True, restartCount=1, lastState=ended(minutes_ago=5))
     findings = installed(pods=[restarted], logs={("nim-0", "nim"): "CUDA out of memory"})

@@ -22,7 +22,7 @@ ROWS = [
     for line in re.findall(r"^\| \d+ \|.*", PAGE, re.MULTILINE)
 ]
 # The causes that a pod's state tells without a signature.
-FROM_STATE = {"crash", "evicted", "image", "namespace", "readiness", "setup", "starting", "unschedulable"}
+FROM_STATE = {"probe-path", "crash", "evicted", "image", "namespace", "readiness", "setup", "starting", "unschedulable"}
 CHECKS = {
     *checks.BEFORE | checks.WILL_IT_START | checks.ALWAYS | checks.AFTER,
     *(signature.name for signature in signatures.ALL),

@@ -38,6 +38,11 @@ def test_a_server_that_refuses_every_completion_gives_an_error():
     assert "500" in probed(faults={"500": 1}).error
 
 
+def test_a_busy_server_is_unknown():
+    with pytest.raises(Unknown, match="busy"):
+        probed(faults={"503": 1})
+
+
 def test_a_tunnel_that_breaks_is_not_blamed_on_the_server():
     def connect():
         if not ends:

@@ -71,7 +71,7 @@ def memory(release: Release, facts: Facts) -> Iterator[Finding]:
 
     # The floors are for the full context; a shorter one may start below them.
     status: Status = "warn" if nim.setting("max-model-len") else "fail"
-    fix = f"{_ELSEWHERE}, spread the model over more, or set a shorter `model.maxModelLen`."
+    fix = f"{_ELSEWHERE}, give the model more of them, or set a shorter `model.maxModelLen`."
     yield from _on_nodes(nim, facts, problem, status, fix, "The GPUs have enough memory for this model.")
 
 

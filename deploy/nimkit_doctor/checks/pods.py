@@ -108,6 +108,10 @@ def _crashed(pod: Pod, status: ContainerStatus, end: State, facts: Facts) -> Fin
 
 
 def _loading(pod: Pod, status: ContainerStatus, facts: Facts) -> Finding:
+    if missed := [e for e in _events(pod, facts) if e.message.endswith("probe failed with statuscode: 404")]:
+        summary = f"{pod.name} answers, but has nothing at the path that its probe asks for."
+        fix = "Correct `startupProbe.path` and the other probes' paths, or use an image that is a NIM."
+        return Finding("fail", summary, fix, missed[-1].message, "probe-path")
     if status.started and pod.component == "gateway":
         summary = f"{pod.name} is running, and waits for a model server to be ready."
         return Finding("warn", summary, check="starting")

@@ -78,7 +78,8 @@ def pull_secret(release: Release, facts: Facts) -> Iterator[Finding]:
         yield Finding("pass", f"The pull secret {name} has a login for {registry}.")
         return
     for name, problem in problems.items():
-        yield Finding(status, f"The pull secret {name} {problem}.", create)
+        fix = f"Delete it, then: {create}" if _find(name, release, facts) else create
+        yield Finding(status, f"The pull secret {name} {problem}.", fix)
 
 
 def _unusable(secret: Secret | None, registry: str) -> str:
