@@ -31,10 +31,11 @@ T = TypeVar("T")
 _OURS = "app.kubernetes.io/name=nimkit"
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _LOG_TAIL = {"tailLines": 1000, "limitBytes": 4 * 2**20}
+_GROUPS = "leaderworkerset.x-k8s.io/v1"
 _INSTALLED: list[tuple[type[Object], str]] = [
     (Workload, "/apis/apps/v1/namespaces/{}/deployments"),
     (Workload, "/apis/apps/v1/namespaces/{}/statefulsets"),
-    (Workload, "/apis/leaderworkerset.x-k8s.io/v1/namespaces/{}/leaderworkersets"),
+    (Workload, f"/apis/{_GROUPS}/namespaces/{{}}/leaderworkersets"),
     (Workload, "/apis/batch/v1/namespaces/{}/jobs"),
     (Autoscaler, "/apis/autoscaling/v2/namespaces/{}/horizontalpodautoscalers"),
 ]
@@ -64,6 +65,8 @@ class Survey:
         lists = [
             attempt(self._cluster.list, model, path.format(self._namespace), labelSelector=_OURS)
             for model, path in _INSTALLED
+            # Someone with narrow rights is refused even a kind that the cluster does not have.
+            if _GROUPS not in path or attempt(self._kinds, _GROUPS)
         ]
         # A LeaderWorkerSet owns StatefulSets, which are not the chart's.
         objects = [o for found in lists if not isinstance(found, Unknown) for o in found if not o.owners]

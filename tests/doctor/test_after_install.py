@@ -201,6 +201,17 @@ def test_a_probe_that_finds_no_such_path_is_not_mistaken_for_loading(code, expec
     assert problems(installed(pods=[pod()], events=failing)) == sorted([expected, *DOWN])
 
 
+def test_an_eviction_matters_while_the_server_is_down():
+    evicted = pod(status={"phase": "Failed", "reason": "Evicted", "message": "low on ephemeral-storage"})
+    assert "ephemeral-storage" in said(installed(pods=[evicted]), "evicted")
+
+
+def test_what_a_probe_printed_is_not_quoted():
+    findings = installed(pods=[pod(started=True)], events=[event("Unhealthy", "Readiness probe failed: swordfish")])
+    assert problems(findings) == sorted(["fail readiness", *DOWN])
+    assert "swordfish" not in repr(findings)
+
+
 def test_a_recent_crash_of_a_ready_pod_is_a_warning():
     restarted = pod(ready=True, restartCount=1, lastState=ended(minutes_ago=5))
     findings = installed(pods=[restarted], logs={("nim-0", "nim"): "CUDA out of memory"})

@@ -14,7 +14,7 @@ import yaml
 
 from nimkit_cli import main
 from nimkit_doctor.manifests import MAX_BYTES
-from tests.doctor.world import KEY, deployment, encode, metadata, template
+from tests.doctor.world import KEY, deployment, encode, leader_worker_set, metadata, template
 from tests.support import ROOT, cli, program
 
 CHART = ROOT / "helm" / "nimkit"
@@ -168,6 +168,21 @@ def test_a_release_that_is_not_there_is_an_error_that_lists_the_others(api, doct
     done = doctor("llama")
     assert done.status == 1
     assert "no nimkit release 'llama'. It has: nim." in done.err
+
+
+def test_a_multi_node_release_is_found_and_its_own_stateful_sets_are_not_counted_again(api, doctor):
+    group = "/apis/leaderworkerset.x-k8s.io/v1"
+    api.replies[f"{group}/namespaces/ai/leaderworkersets"] = 403
+    assert doctor("nim").status == 1  # the kind does not exist, so nothing is hidden
+    owned = deployment() | {"kind": "StatefulSet", "metadata": metadata(ownerReferences=[{"name": "nim"}])}
+    api.replies |= {
+        group: {"resources": [{"kind": "LeaderWorkerSet"}]},
+        f"{group}/namespaces/ai/leaderworkersets": listing("LeaderWorkerSet", leader_worker_set(2)),
+        "/apis/apps/v1/namespaces/ai/statefulsets": listing("StatefulSet", owned),
+    }
+    out = doctor("nim").out
+    assert "LeaderWorkerSet nim has 0 of 1" in out
+    assert "room for 2 pod(s)" in out
 
 
 @pytest.mark.parametrize("refusal", [403, 500])

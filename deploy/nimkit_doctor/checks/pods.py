@@ -36,6 +36,8 @@ def _matters(pod: Pod, release: Release) -> bool:
     if pod.component == "test" or pod.phase == "Succeeded":
         return False
     owners = [release.find(Workload, owner.name) for owner in pod.owners]
+    if pod.reason == "Evicted" and pod.component == "server":
+        owners.append(release.server)  # a Deployment's pod names only its ReplicaSet
     return pod.phase != "Failed" or any(o and not _has_recovered(o, release) for o in owners)
 
 
@@ -58,7 +60,8 @@ def _while_unready(pod: Pod, facts: Facts) -> Finding:
     if status.running:
         return _loading(pod, status, facts)
     events = _events(pod, facts)
-    stuck = [event.message for event in events if event.reason in _SETUP_EVENTS]
+    # "Failed to sync" is a busy kubelet's own cache, and passes by itself.
+    stuck = [e.message for e in events if e.reason in _SETUP_EVENTS and "failed to sync" not in e.message]
     if stuck and not any(event.reason == "Pulling" for event in events):  # the pull comes after these steps
         return explain(pod.name, stuck[-1], signatures.SETUP, _other("setup", "It cannot be set up", pod))
     if isinstance(facts.events, Unknown):
@@ -108,16 +111,16 @@ def _crashed(pod: Pod, status: ContainerStatus, end: State, facts: Facts) -> Fin
 
 
 def _loading(pod: Pod, status: ContainerStatus, facts: Facts) -> Finding:
-    if missed := [e for e in _events(pod, facts) if e.message.endswith("probe failed with statuscode: 404")]:
+    if any(event.message.endswith("probe failed with statuscode: 404") for event in _events(pod, facts)):
         summary = f"{pod.name} answers, but has nothing at the path that its probe asks for."
         fix = "Correct `startupProbe.path` and the other probes' paths, or use an image that is a NIM."
-        return Finding("fail", summary, fix, missed[-1].message, "probe-path")
+        return Finding("fail", summary, fix, check="probe-path")
     if status.started and pod.component == "gateway":
         summary = f"{pod.name} is running, and waits for a model server to be ready."
         return Finding("warn", summary, check="starting")
-    if status.started and (failures := _readiness_failures(pod, facts)):
+    if status.started and _readiness_failures(pod, facts):
         summary = f"{pod.name} has started, and fails its readiness probe."
-        return Finding("fail", summary, _read_log(pod, status), failures[-1].message, "readiness")
+        return Finding("fail", summary, _read_log(pod, status), check="readiness")
     log = facts.logs.get((pod.name, status.name), "")
     if isinstance(log, str) and not status.restart_count and (found := recognise(log, signatures.LOG)):
         signature, words = found
@@ -141,7 +144,7 @@ def _while_ready(pod: Pod, facts: Facts) -> Finding | None:
     slow = [e for e in _readiness_failures(pod, facts) if re.search("deadline exceeded|Timeout", e.message)]
     if sum(event.count for event in slow) >= 3:
         summary = f"{pod.name} answers its readiness probe too slowly, and drops out of the Service."
-        return Finding("warn", summary, "Raise `readinessProbe.timeoutSeconds`.", slow[-1].message, "readiness")
+        return Finding("warn", summary, "Raise `readinessProbe.timeoutSeconds`.", check="readiness")
     return None
 
 
@@ -152,6 +155,7 @@ def _events(pod: Pod, facts: Facts) -> list[Event]:
 
 
 def _readiness_failures(pod: Pod, facts: Facts) -> list[Event]:
+    """Never to be quoted: such an event holds whatever a probe's command printed."""
     recent = (e for e in _events(pod, facts) if facts.now - (e.last_timestamp or facts.now) < _RECENT)
     return [event for event in recent if event.message.startswith("Readiness probe failed")]
 
