@@ -145,6 +145,7 @@ def test_the_mock_changes_the_container_and_nothing_else(values, profile):
     assert mock.container()["image"] == mock.container("test")["image"] == "registry.example.com/nimkit:7"
     assert mock.container()["args"] == ["mock", "--host", "0.0.0.0"]
     assert mock.env().items() >= {"NIMKIT_MOCK_PROFILE": profile, "NIM_MAX_MODEL_LEN": "1048576"}.items()
+    assert mock.container("test")["args"] == [*real.container("test")["args"], "--mock"]
     assert "nvidia.com" not in str(mock.container()["resources"])
     assert "ngc" not in str(mock.pods).lower()
     for release in (real, mock):

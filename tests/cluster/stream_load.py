@@ -6,6 +6,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
+
 import nimkit
 
 CALLERS = 6
@@ -31,7 +33,9 @@ def stream_until(stop, client):
 
 if __name__ == "__main__":
     stop = threading.Event()
-    with nimkit.Client(sys.argv[1], retries=0) as client, ThreadPoolExecutor(CALLERS) as pool:
+    # A Service steers only new connections, so one that is never idle would stay with the stopping pod.
+    http = httpx.Client(limits=httpx.Limits(max_keepalive_connections=0))
+    with nimkit.Client(sys.argv[1], retries=0, http_client=http) as client, ThreadPoolExecutor(CALLERS) as pool:
         client.capabilities()
         callers = [pool.submit(stream_until, stop, client) for _ in range(CALLERS)]
         print("streaming", flush=True)

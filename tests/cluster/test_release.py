@@ -62,7 +62,7 @@ def test_helm_test_fails_where_no_schema_is_enforced(namespace, mock_values):
 
 
 def test_a_rolling_upgrade_under_streaming_loses_no_request(namespace, mock_values, image):
-    values = mock_values | {"replicaCount": 2, "env": [{"name": "NIMKIT_MOCK_ITL_MS", "value": "200"}]}
+    values = mock_values | {"replicaCount": 2, "env": [{"name": "NIMKIT_MOCK_ITL_MS", "value": "350"}]}
     namespace.install(values)
     before = uids(namespace, "pods", SERVERS)
 

@@ -7,11 +7,12 @@ import argparse
 import json
 import secrets
 import time
+from dataclasses import dataclass
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
-MAX_TOKENS = 1024  # a reasoning model thinks first
+MAX_TOKENS = 2048  # a reasoning model thinks first
 
 direct = build_opener(ProxyHandler({}))
 
@@ -31,36 +32,47 @@ def call(url: str, body: dict[str, Any] | None = None) -> Any:
         raise Failure(f"no answer from {url}: {error}") from error
 
 
-def find_model(url: str, wanted: str | None, patience: float) -> str:
+@dataclass
+class Model:
+    url: str
+    name: str
+    max_tokens: int
+
+    def ask(self, prompt: str, **fields: Any) -> Any:
+        messages = [{"role": "user", "content": prompt}]
+        body = {"model": self.name, "messages": messages, "temperature": 0, "max_tokens": self.max_tokens}
+        return call(f"{self.url}/v1/chat/completions", body | fields)["choices"][0]["message"]
+
+
+def list_models(url: str, patience: float) -> Any:
     """A new pod may be refused for a moment, until the network policy knows of it."""
     deadline = time.monotonic() + patience
-    while True:
+    while time.monotonic() < deadline:
         try:
-            served: list[str] = [model["id"] for model in call(f"{url}/v1/models")["data"]]
-            break
+            return call(f"{url}/v1/models")["data"]
         except Failure:
-            if time.monotonic() > deadline:
-                raise
             time.sleep(1)
-    if not served or (wanted and wanted not in served):
-        raise Failure(f"the server lists {served}, not {wanted!r}: check model.name and model.servedName")
-    return wanted or served[0]
+    return call(f"{url}/v1/models")["data"]
 
 
-def ask(url: str, model: str, prompt: str, **fields: Any) -> Any:
-    messages = [{"role": "user", "content": prompt}]
-    body = {"model": model, "messages": messages, "temperature": 0, "max_tokens": MAX_TOKENS, **fields}
-    return call(f"{url}/v1/chat/completions", body)["choices"][0]["message"]
+def find_model(url: str, wanted: str | None, patience: float) -> Model:
+    served = list_models(url, patience)
+    for entry in served:
+        if wanted in (None, entry["id"]):
+            context = entry.get("max_model_len") or 2 * MAX_TOKENS
+            return Model(url, entry["id"], min(MAX_TOKENS, context // 2))
+    names = [entry["id"] for entry in served]
+    raise Failure(f"the server lists {names}, not {wanted!r}: check model.name and model.servedName")
 
 
-def check_answer(url: str, model: str) -> None:
-    """A broken engine can be healthy and fluent in noise, so the content is checked too."""
-    answer = ask(url, model, "Repeat this word exactly: pineapple").get("content") or ""
-    if "pineapple" not in answer.lower():
+def check_answer(model: Model, *, is_mock: bool) -> None:
+    """A broken engine can be healthy and write noise, so the content counts, unless it is made up anyway."""
+    answer = model.ask("Repeat this word exactly: pineapple").get("content") or ""
+    if not (answer if is_mock else "pineapple" in answer.lower()):
         raise Failure(f"asked to repeat 'pineapple', the model wrote {answer[:200]!r}")
 
 
-def enforced_spelling(url: str, model: str, generation: str) -> str:
+def enforced_spelling(model: Model, generation: str) -> str:
     """Only a server that enforces the schema can write its constant: the prompt never shows it."""
     expected = {"code": secrets.token_hex(6)}
     schema = {
@@ -77,7 +89,7 @@ def enforced_spelling(url: str, model: str, generation: str) -> str:
     outcomes = []
     for field, value in spellings.items():
         try:
-            answer = ask(url, model, "Reply with a short JSON object.", **{field: value}).get("content") or ""
+            answer = model.ask("Reply with a short JSON object.", **{field: value}).get("content") or ""
             if json.loads(answer) == expected:
                 return field
         except Failure as refusal:
@@ -89,11 +101,11 @@ def enforced_spelling(url: str, model: str, generation: str) -> str:
     raise Failure(f"no schema is enforced: {'; '.join(outcomes)}")
 
 
-def check_tools(url: str, model: str) -> None:
+def check_tools(model: Model) -> None:
     city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
     weather = {"name": "get_weather", "description": "Get the weather in a city.", "parameters": city}
     tools = [{"type": "function", "function": weather}]
-    message = ask(url, model, "Use get_weather for the weather in Oslo.", tools=tools, tool_choice="auto")
+    message = model.ask("Use get_weather for the weather in Oslo.", tools=tools, tool_choice="auto")
     if not message.get("tool_calls"):
         raise Failure(f"no tool was called: check model.toolCallParser. The model wrote {message!r:.300}")
 
@@ -103,17 +115,18 @@ def main() -> None:
     parser.add_argument("url")
     parser.add_argument("--generation", choices=["1", "2"], default="2")
     parser.add_argument("--model")
+    parser.add_argument("--mock", action="store_true", help="take any words for an answer")
     parser.add_argument("--tools", action="store_true", help="also have the model call a tool")
     parser.add_argument("--patience", type=float, default=30, help="seconds to wait for a first answer")
     options = parser.parse_args()
 
     model = find_model(options.url, options.model, options.patience)
-    check_answer(options.url, model)
-    print(f"ok: {model} answers", flush=True)
-    spelling = enforced_spelling(options.url, model, options.generation)
+    check_answer(model, is_mock=options.mock)
+    print(f"ok: {model.name} answers", flush=True)
+    spelling = enforced_spelling(model, options.generation)
     print(f"ok: a schema sent as {spelling} is enforced", flush=True)
     if options.tools:
-        check_tools(options.url, model)
+        check_tools(model)
         print("ok: the model calls a tool")
 
 

@@ -27,6 +27,9 @@ spec:
         {{- if .Values.model.toolCallParser }}
         - --tools
         {{- end }}
+        {{- if .Values.mock.enabled }}
+        - --mock
+        {{- end }}
       volumeMounts:
         - {name: scripts, mountPath: /etc/nimkit/scripts, readOnly: true}
   volumes:

@@ -1,0 +1,101 @@
+"""The scripts that run in the server's own image, against the mock."""
+
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import Request, urlopen
+
+import pytest
+
+from nimkit_mock import Mock
+from tests.chart.support import CHART
+
+
+def script(name, url, *arguments):
+    """Run with the standard library alone, and with a proxy that the script must not use."""
+    command = [sys.executable, "-I", "-S", CHART / "files" / name, url.removesuffix("/v1"), *arguments]
+    return subprocess.run(command, capture_output=True, text=True, env={"http_proxy": "unusable://"})
+
+
+def smoke(mock, *arguments):
+    return script("smoke.py", mock.url, "--patience=0", *arguments)
+
+
+def drain(mock, timeout=30):
+    return script("drain.py", mock.url, "--delay=0", "--quiet=0.3", f"--timeout={timeout}")
+
+
+def start_answer(pool, mock):
+    body = {"model": mock.settings.model, "messages": [{"role": "user", "content": "Hello"}]}
+    request = Request(f"{mock.url}/chat/completions", json.dumps(body).encode())
+    request.add_header("Content-Type", "application/json")
+
+    def answer():
+        with urlopen(request) as response:
+            return json.load(response)
+
+    future = pool.submit(answer)
+    while not (mock.running or future.done()):
+        time.sleep(0.01)
+    return future
+
+
+@pytest.mark.parametrize(
+    ("profile", "generation", "spelling"),
+    [("nim-2-vllm", 2, "response_format"), ("nim-1-late", 1, "response_format"), ("nim-1-early", 1, "nvext")],
+)
+def test_the_smoke_test_finds_the_spelling_that_is_enforced(profile, generation, spelling):
+    with Mock(profile, max_model_len=1024) as mock:
+        mock.script("Pineapple.")
+        done = smoke(mock, f"--generation={generation}", "--tools")
+    assert done.returncode == 0, done.stderr
+    assert f"sent as {spelling} is enforced" in done.stdout
+    assert "calls a tool" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "cause"),
+    [
+        ({"profile": "ignores-all"}, ["--mock"], "no schema is enforced"),
+        ({"profile": "ignores-all"}, ["--mock", "--generation=1"], "no schema is enforced"),
+        ({"profile": "trtllm"}, ["--mock"], "no schema is enforced"),  # valid JSON, of any shape
+        ({"profile": "nim-1-early"}, ["--mock"], "no schema is enforced"),  # only the old spelling, on 2.x
+        ({}, [], "asked to repeat 'pineapple'"),  # the mock's words stand in for a garbling engine
+        ({"tool_parser": False}, ["--mock", "--tools"], "tool choice requires"),
+        ({"model": "served"}, ["--model=wanted"], "lists ['served'], not 'wanted'"),
+        ({"load_seconds": 60}, [], "HTTP 50"),
+    ],
+)
+def test_the_smoke_test_fails_and_says_why(settings, arguments, cause):
+    with Mock(**settings) as mock:
+        done = smoke(mock, *arguments)
+    assert done.returncode == 1
+    assert done.stderr.startswith("FAILED: ")
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize("profile", ["nim-1-early", "nim-2-vllm", "nim-2-sglang"])
+def test_an_answer_survives_a_stop_that_follows_the_drain(profile):
+    with ThreadPoolExecutor() as pool:
+        with Mock(profile, ttft_ms=1200) as mock:
+            answer = start_answer(pool, mock)
+            assert drain(mock).returncode == 0
+        assert answer.result()["choices"][0]["finish_reason"] == "stop"
+
+
+def test_the_drain_gives_up_at_its_timeout():
+    with ThreadPoolExecutor() as pool, Mock(ttft_ms=60_000) as mock:
+        start_answer(pool, mock)
+        assert "drain.timeoutSeconds" in drain(mock, timeout=1).stderr
+
+
+def test_the_drain_takes_no_metrics_for_busy():
+    with Mock("ignores-all") as mock:
+        assert "Not seen idle" in drain(mock, timeout=1).stderr
+
+
+def test_the_drain_does_not_wait_for_a_server_that_is_loading():
+    with Mock(load_seconds=60) as mock:
+        assert drain(mock).returncode == 0
