@@ -29,6 +29,8 @@ def write(tmp_path, monkeypatch):
     [
         ORDER,
         {"name": "Order", "strict": True, "schema": UNTITLED},
+        {"type": "json_object", "schema": ORDER},
+        {"format": {"type": "json_schema", "name": "Order", "schema": UNTITLED}},
         {"type": "json_schema", "json_schema": {"name": "Order", "schema": UNTITLED}},
         {"response_format": {"type": "json_schema", "json_schema": {"name": "other", "schema": ORDER}}},
         {"type": "function", "function": {"name": "Order", "description": "", "parameters": UNTITLED}},
@@ -45,11 +47,12 @@ def test_yaml_gives_what_the_same_json_would(write):
 
 
 @pytest.mark.parametrize("reference", ["shop_models:Order", "shop_models.py:Order", "lib/types.py:Shop.Order"])
-def test_a_type_is_imported_from_a_module_or_a_file(write, reference):
-    write("shop_models.py", "class Order: marker = 14")
+def test_a_type_is_imported_from_a_module_or_a_file(write, reference, capsys):
+    write("shop_models.py", "print('loading')\nclass Order: marker = 14")
     write("lib/neighbour.py", "class Order: marker = 14")
     write("lib/types.py", "class Shop:\n    from neighbour import Order")
     assert load_contract(reference).marker == 14
+    assert capsys.readouterr().out == ""
 
 
 @pytest.mark.parametrize(
@@ -61,6 +64,8 @@ def test_a_type_is_imported_from_a_module_or_a_file(write, reference):
         ("comma.json", '{\n"type": "object",\n}', "", "comma.json is not valid JSON.*line [23]"),
         ("twice.json", '{"type": "object", "type": "array"}', "", "repeated"),
         ("twice.yaml", "type: object\ntype: array", "", "repeated.*line 2"),
+        ("loop.yaml", "&a {items: *a}", "", "expands to over"),
+        ("bomb.yaml", "- &0 []\n" + "".join(f"- &{n + 1} [*{n}, *{n}]\n" for n in range(40)), "", "expands to over"),
         ("wide.json", "{}".encode("utf-16"), "", "Save it as UTF-8"),
         ("here.json", "{}", ".absent", "there is no file here.json.absent"),
         ("unnamed.py", "", "", "unnamed.py:Order"),

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import reduce
+from contextlib import contextmanager, redirect_stdout
+from functools import cache, reduce
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from os import PathLike
@@ -19,9 +19,8 @@ from nimkit.reply import decode
 
 FilePath: TypeAlias = str | PathLike[str]
 
-_TYPE_REFERENCE = re.compile(r"(.+\.py|[\w.]+):([\w.]+)")
-_WRAPPERS = ("response_format", "json_schema", "schema", "function", "parameters", "input_schema")
-_WRAPPER_TYPES = ("json_schema", "function")
+_REFERENCE = re.compile(r"(.+\.py|[\w.]+):([\w.]+)")
+_WRAPPERS = ("response_format", "json_schema", "schema", "function", "parameters", "input_schema", "format")
 _CONSTRAINT = re.compile(
     r"type|enum|const|required|format|pattern|contains|if|not|multipleOf|propertyNames|\$(ref|\w+Ref)|(all|any|one)Of"
     r"|properties|items|[a-z]+(Properties|Items)|(min|max)(imum|Length)|exclusiveM..imum|dependen(cies|t[A-Z]\w+)"
@@ -30,8 +29,8 @@ _CONSTRAINT = re.compile(
 
 def load_contract(reference: str) -> Any:
     """The JSON Schema in a JSON or YAML file, or the type that `module:Type` or `file.py:Type` names."""
-    if named := _TYPE_REFERENCE.fullmatch(reference):
-        return _load_type(*named.groups())
+    if _REFERENCE.fullmatch(reference):
+        return load_object(reference)
     if reference.endswith(".py"):
         raise UsageError(f"name the type in {reference} too, as in {reference}:Order.")
     if not Path(reference).exists():
@@ -92,24 +91,29 @@ def _schema_in(document: Any, path: str) -> dict[str, Any]:
     """JSON Schema ignores unknown keywords, so a wrapper or a sample answer would pass as accepting anything."""
     if not isinstance(document, dict):
         raise UsageError(f'{path} must hold a JSON Schema, which is an object such as {{"type": "object", ...}}.')
-    if document.get("type") not in _WRAPPER_TYPES and any(map(_CONSTRAINT.fullmatch, document)):
-        return document
     for key in _WRAPPERS:
-        if key in document:
+        if isinstance(document.get(key), dict) and "properties" not in document:
             schema = _schema_in(document[key], path)
             return {"title": document["name"], **schema} if isinstance(document.get("name"), str) else schema
+    if any(map(_CONSTRAINT.fullmatch, document)):
+        return document
     raise UsageError(
         f'{path} has no keyword such as "type" or "properties" at its top, so it would accept any answer. '
         "Give a JSON Schema, not a sample of the answer."
     )
 
 
-def _load_type(source: str, name: str) -> Any:
+def load_object(reference: str) -> Any:
+    """What `module:name` or `file.py:name` names."""
+    if not (named := _REFERENCE.fullmatch(reference)):
+        raise UsageError(f"{reference!r} must name something in Python code, as module:name or file.py:name.")
+    source, name = named.groups()
     for folder in (Path.cwd(), *([Path(source).parent.resolve()] if source.endswith(".py") else [])):
         if str(folder) not in sys.path:
             sys.path.insert(0, str(folder))
     try:
-        module = _run_file(Path(source)) if source.endswith(".py") else import_module(source)
+        with redirect_stdout(sys.stderr):  # what the module prints is not the command's data
+            module = _run_file(Path(source).resolve()) if source.endswith(".py") else import_module(source)
     except (Exception, SystemExit) as error:  # the user's own code, which may raise anything
         raise UsageError(
             f"cannot import {source}: {type(error).__name__}: {error}. Check that Python can import it from here."
@@ -121,6 +125,7 @@ def _load_type(source: str, name: str) -> Any:
         raise UsageError(f"{source} has no {name}. It defines: {', '.join(types) or 'nothing'}.") from None
 
 
+@cache
 def _run_file(path: Path) -> ModuleType:
     """Under a name of its own, since a user's `types.py` or `schema.py` must not displace a loaded module."""
     spec = spec_from_file_location(f"_nimkit_contract_{path.stem}", path)

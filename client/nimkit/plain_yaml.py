@@ -16,12 +16,28 @@ _SCALARS = {
     "float": r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
     "merge": r"<<",
 }
+_MOST_VALUES = 1_000_000
 
 
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         None: [(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?:{pattern})\Z")) for tag, pattern in _SCALARS.items()]
     }
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__(stream)
+        self._values = 0
+        self._sizes: dict[Any, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """An alias counts for all that it stands for, since a few lines of them can stand for gigabytes."""
+        before, is_alias = self._values, self.check_event(yaml.AliasEvent)
+        node = super().compose_node(parent, index)
+        self._values += self._sizes.get(node, _MOST_VALUES) if is_alias else 1
+        self._sizes[node] = self._values - before
+        if self._values > _MOST_VALUES:
+            raise yaml.YAMLError(f"it expands to over {_MOST_VALUES:,} values. Use fewer aliases, or $ref.")
+        return node
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         """Keys are text, and none is repeated."""

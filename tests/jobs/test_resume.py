@@ -142,6 +142,15 @@ def test_somebody_elses_file_is_left_alone(job, out, nim_mock, content):
     assert (out.read_text(), nim_mock.requests) == (content, [])
 
 
+@pytest.mark.parametrize("joint", [b"\r", b""])
+def test_lines_that_were_run_together_are_not_taken_for_a_cut_one(job, out, joint):
+    job("a", "b")
+    out.write_bytes(damaged := out.read_bytes().replace(b"\n", joint))
+    with pytest.raises(UsageError, match="run together"):
+        job("a", "b")
+    assert out.read_bytes() == damaged
+
+
 def test_a_later_format_is_left_alone(job, out):
     out.write_text(json.dumps({"version": 2, "id": 1, "hash": "", "value": 1}))
     with pytest.raises(UsageError, match="version 2"):

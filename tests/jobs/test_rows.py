@@ -81,6 +81,7 @@ def test_a_cell_may_be_a_whole_document(read):
         ("a.csv", "id,prompt\nA,a\nTotal\n", {}, "line 3: the row has no 'prompt'"),
         ("a.csv", "id,text\nA,a\n", {}, "it begins 'id,text'.*--prompt-column"),
         ("a.csv", "Orders\nid,text\nA,a\n", {}, "no header with 'prompt'"),
+        ("a.csv", 'Weekly orders\n""\ntext\na\n', {}, "no header with 'prompt'"),
         ("a.csv", "Orders\n,\ntext\na\n", {}, "no header with 'prompt'"),
         ("a.csv", "Ada wants 14 bolts.\nBo wants nuts.\n", {}, "add a header"),
         ("a.csv", "prompt,Prompt\na,b\n", {}, "two columns named 'prompt'"),

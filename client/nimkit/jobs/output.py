@@ -22,6 +22,7 @@ from nimkit.schema.numbers import read_exactly, write_exactly
 VERSION = 1
 
 _LINE_START = b'{"version":%d,"id":' % VERSION
+_WHOLE_HEAD = re.compile(rb'\{"version":\d+,"id":.{1,999}?,"hash":"[0-9a-f]{32}",')
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|\s+')
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # allowed in a JSON string, yet many readers split lines there
 
@@ -57,7 +58,7 @@ class Output:
     @contextmanager
     def locked(cls, path: Path) -> Iterator[Output]:
         """The lock is the kernel's, so it ends with the process however that ends."""
-        if path.exists() and not path.is_file():
+        if path == Path("-") or (path.exists() and not path.is_file()):
             raise UsageError(f"{path} is not a regular file, and a rerun must read --out back. Name a file.")
         if not path.parent.is_dir():
             raise UsageError(f"there is no folder {path.parent}. Make it, or name another --out.")
@@ -127,6 +128,8 @@ class Output:
         try:
             entry = json.loads(line)
         except (ValueError, RecursionError):
+            if _WHOLE_HEAD.search(line, 1):  # taken for one cut line, the values in it would be lost
+                raise UsageError(f"{self._path}, line {number}, is several lines run together. Split it.") from None
             if cut or _LINE_START.startswith(line.strip()[: len(_LINE_START)]):
                 return None
             entry = None
@@ -137,5 +140,5 @@ class Output:
                 "Name another --out."
             )
         if entry["version"] != VERSION:
-            raise UsageError(f"{self._path} has format version {entry['version']}. Upgrade nimkit to go on with it.")
+            raise UsageError(f"{self._path} has format version {entry['version']!r}, not {VERSION}. Upgrade nimkit.")
         return dict(entry)

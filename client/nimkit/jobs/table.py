@@ -21,7 +21,7 @@ _NO_SEPARATOR = "\x1f"  # in a table of one column, a comma is text
 _LINES_ABOVE = 30
 _LONGEST_CELL = 2**26
 _NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+)?")
-_FILLER = re.compile(r"[\s,;|]*|```\w*|sep=.?")
+_FILLER = re.compile(r'[\s,;|"]*|```\w*|sep=.?')
 
 
 class Header(NamedTuple):
