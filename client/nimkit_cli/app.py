@@ -5,8 +5,10 @@ import sys
 import typer
 
 from nimkit_cli.bench import bench
+from nimkit_cli.chat import chat
 from nimkit_cli.demo import demo
 from nimkit_cli.doctor import doctor
+from nimkit_cli.evaluate import evaluate
 from nimkit_cli.generate import generate
 from nimkit_cli.mock import mock
 from nimkit_cli.probe import probe
@@ -25,6 +27,8 @@ app.command()(demo)
 app.command()(mock)
 app.command()(probe)
 app.command()(generate)
+app.command()(chat)
+app.command("eval")(evaluate)
 app.command()(trace)
 app.command()(doctor)
 app.add_typer(bench, name="bench")

@@ -81,7 +81,8 @@ class _Session(Generic[T]):
     def _turn(self, prompt: Prompt, options: Options, stream: bool = False) -> Flow[Result[T]]:
         asked = as_messages(prompt)
         call: Call[T] = Call(self._client._server, self._schema, self._settings.merged(options), stream)
-        return self._client._observer.watch(call, asked, self._conversation.turn(call, asked), session=self.id)
+        turn = self._conversation.turn(call, asked)
+        return self._client._observer.watch(call, [*self._conversation.system, *asked], turn, session=self.id)
 
 
 class Session(_Session[T]):

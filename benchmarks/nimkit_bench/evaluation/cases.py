@@ -1,0 +1,122 @@
+"""Cases from YAML, JSON, JSON Lines or a trace. Unknown keys are refused: a misspelt `expect` would always pass."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nimkit import UsageError
+from nimkit.assistants import Assistant, load_assistant
+from nimkit.files import read_document, read_json_lines, read_lines
+from nimkit.observe import read_trace
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Closed(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Turn(_Closed):
+    """`expect` is for the answer; `called` lists tools by name, or as {name: what to expect of the arguments}."""
+
+    prompt: str | list[dict[str, Any]] = ""
+    expect: Any = Field(default_factory=dict)
+    called: list[str | dict[str, Any]] | None = None
+
+
+class _Setup(_Closed):
+    assistant: str | None = None
+    contract: str | dict[str, Any] | None = Field(default=None, alias="schema")
+    system: str | None = None
+    tools: list[str] = Field(default_factory=list)
+
+    def load(self, folder: Path) -> Assistant:
+        def beside(reference: str) -> str:
+            return str(folder / reference) if re.search(r"\.(py:|json$|ya?ml$)", reference, re.I) else reference
+
+        contract = beside(self.contract) if isinstance(self.contract, str) else self.contract
+        tools = [beside(tool) for tool in self.tools]
+        return load_assistant(self.assistant and beside(self.assistant), contract, self.system, tools)
+
+
+class _Written(_Setup, Turn):
+    name: str | None = None
+    turns: list[Turn] = Field(default_factory=list)
+
+
+class _File(_Setup):
+    cases: list[Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    assistant: Assistant
+    turns: list[Turn]
+
+
+def read_cases(path: Path, assistant: Assistant | None = None) -> list[Case]:
+    """`assistant` answers in place of any that the file names."""
+    first = next((line for _, line in read_lines(path)), "")
+    if re.match(r'\{\s*"version"\s*:', first):
+        cases = list(_from_trace(path, assistant))
+    elif path.suffix.lower() in (".yaml", ".yml", ".json"):
+        document = read_document(path)
+        file = _validated(_File, {"cases": document} if isinstance(document, list) else document, str(path))
+        cases = [_case(row, file, path, f"case {n}", assistant) for n, row in enumerate(file.cases, 1)]
+    else:
+        cases = [_case(row, _Setup(), path, f"line {n}", assistant) for n, row in read_json_lines(path)]
+    if not cases:
+        raise UsageError(f"{path} holds no case to run. Each needs a `prompt`, or `turns` that have one.")
+    return cases
+
+
+def _case(row: Any, shared: _Setup, path: Path, place: str, assistant: Assistant | None) -> Case:
+    written = _validated(_Written, row, f"{path}, {place}")
+    turns = written.turns or [written]
+    if (written.turns and written.model_fields_set & set(Turn.model_fields)) or not all(t.prompt for t in turns):
+        raise UsageError(f"{path}, {place}: give a `prompt` with its `expect`, or else `turns` that each have one.")
+    own = {name: getattr(written, name) for name in written.model_fields_set & set(_Setup.model_fields)}
+    try:
+        return Case(written.name or place, assistant or shared.model_copy(update=own).load(path.parent), turns)
+    except UsageError as error:
+        raise UsageError(f"{path}, {place}: {error}") from error
+
+
+def _validated(model: type[M], data: Any, where: str) -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        keys = ", ".join(field.alias or name for name, field in model.model_fields.items())
+        place = ".".join(map(str, fault["loc"])) or "its top"
+        raise UsageError(
+            f"{where}: {place}: {fault['msg'].partition(' or instance')[0]}. The keys are: {keys}."
+        ) from None
+
+
+def _from_trace(path: Path, assistant: Assistant | None) -> Iterator[Case]:
+    """A case for each call or conversation, which expects the answers and the tools that were recorded."""
+    cases: dict[object, Case] = {}
+    for number, record in enumerate(read_trace(path), 1):
+        if "messages" not in record or record["outcome"] != "ok":
+            continue
+        if record["tools"] and not assistant:
+            raise UsageError(f"{path} has turns that called tools, and a trace holds no code. Give --assistant.")
+        messages, system = record["messages"], None
+        if len(messages) > 1 and messages[0]["role"] == "system":
+            system, messages = messages[0]["content"], messages[1:]
+        key = record["session"] or number
+        if key not in cases:
+            name = f"{record['contract']} {key}"
+            cases[key] = Case(name, assistant or load_assistant(None, record["schema"], system), [])
+        cases[key].turns.append(Turn(prompt=messages, expect={"equals": record["value"]}, called=record["tools"]))
+    if not cases:
+        raise UsageError(f"{path} has no successful call with content. Record it with trace_content=True.")
+    yield from cases.values()

@@ -1,0 +1,81 @@
+"""What a case says of an answer, and where the answer differs."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from nimkit import ToolRun, UsageError
+
+
+def _same(actual: Any, wanted: Any) -> bool:
+    """As JSON compares: 14.0 is 14, and true is not 1."""
+    if isinstance(actual, dict) and isinstance(wanted, dict):
+        return actual.keys() == wanted.keys() and all(_same(actual[key], wanted[key]) for key in actual)
+    if isinstance(actual, list) and isinstance(wanted, list):
+        return len(actual) == len(wanted) and all(map(_same, actual, wanted))
+    return bool(actual == wanted) and isinstance(actual, bool) == isinstance(wanted, bool)
+
+
+def _contains(actual: Any, wanted: Any) -> bool:
+    if isinstance(actual, list):
+        return any(not any(differences(item, wanted)) for item in actual)
+    return isinstance(actual, str) and str(wanted).casefold() in actual.casefold()
+
+
+_MATCHERS: dict[str, Callable[[Any, Any], bool]] = {
+    "equals": _same,
+    "contains": _contains,
+    "matches": lambda actual, pattern: isinstance(actual, str) and bool(re.search(pattern, actual)),
+    "one_of": lambda actual, options: any(_same(actual, option) for option in options),
+    "at_least": lambda actual, least: type(actual) in (int, float) and actual >= least,
+    "at_most": lambda actual, most: type(actual) in (int, float) and actual <= most,
+    "length": lambda actual, count: isinstance(actual, list | str) and not any(differences(len(actual), count)),
+    "empty": lambda actual, empty: (actual in (None, "", [], {})) == empty,
+}
+
+
+def differences(actual: Any, wanted: Any, path: str = "$") -> Iterator[str]:
+    """A mapping names the fields to look at and the matchers to apply; anything else must be equal."""
+    if isinstance(wanted, list) and isinstance(actual, list) and len(wanted) == len(actual):
+        for index, (item, expected) in enumerate(zip(actual, wanted, strict=True)):
+            yield from differences(item, expected, f"{path}[{index}]")
+    elif not isinstance(wanted, dict):
+        if not _same(actual, wanted):
+            yield f"{path} is {_shown(actual)}, not {_shown(wanted)}"
+    else:
+        for key, expected in wanted.items():
+            if isinstance(actual, dict) and key in actual:
+                yield from differences(actual[key], expected, f"{path}.{key}")
+            elif key not in _MATCHERS:
+                yield f"{path} has no field {key!r}; it is {_shown(actual)}"
+            elif not _matches(key, actual, expected):
+                yield f"{path} is {_shown(actual)}, which fails {key}: {_shown(expected)}"
+
+
+def missing_calls(ran: Sequence[ToolRun], wanted: Sequence[str | dict[str, Any]]) -> Iterator[str]:
+    """Each entry needs a call of its own, in any order. Further calls are allowed, unless the list is empty."""
+    calls = [{run.name: run.arguments} for run in ran]
+    if calls and not wanted:
+        yield f"no tool should run, and these did: {_shown(calls)}"
+    unclaimed = list(calls)
+    for entry in sorted(wanted, key=lambda entry: isinstance(entry, str)):  # those that name arguments choose first
+        expected = {entry: {}} if isinstance(entry, str) else entry
+        if call := next((call for call in unclaimed if not any(differences(call, expected))), None):
+            unclaimed.remove(call)
+        else:
+            yield f"the tool call {_shown(entry)} is missing from {_shown(calls)}"
+
+
+def _matches(matcher: str, actual: Any, wanted: Any) -> bool:
+    try:
+        return _MATCHERS[matcher](actual, wanted)
+    except (TypeError, re.error) as error:
+        raise UsageError(f"a case has `{matcher}: {_shown(wanted)}`, which cannot be applied: {error}") from error
+
+
+def _shown(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 300 else f"{text[:300]}…"
