@@ -74,7 +74,7 @@ def _break(pattern: str, replacement: str) -> Spoiler:
     return spoil
 
 
-def _wrong_value(answer: Answer) -> str | None:
+def _wrong_value(answer: Answer) -> Reply | str | None:
     wrong = ('{"unexpected": true}', '["unexpected"]', "null")
     fallback = next((text for text in wrong if not answer.conforms(json.loads(text))), None)
     return _break(rf"(?<=: )(?:{_STRING}|{_NUMBER})", "[[]]")(answer) or fallback

@@ -49,7 +49,7 @@ class Delivery:
                 raise Rejection("Function id 'mock': DEGRADED function cannot be invoked")
             case Fault("error_event") as fault if not self.call.streamed:
                 raise Rejection(fault.message or "", 500)
-            case Fault(kind) as fault if kind.isdecimal() and kind != "202":
+            case Fault(kind) as fault if kind.isdecimal():
                 raise Rejection(fault.message or "", int(kind), fault.retry_after)
         if self.call.streamed:
             return await self._stream()
@@ -74,7 +74,7 @@ class Delivery:
         async with self.engine.run(self.call, self.output, self.arrived) as run:
             await response.prepare(self.request)
             events: Iterable[tuple[int, bytes]] = self.output.events()
-            if self.fault and self.fault.kind != "202":  # it strikes half way
+            if self.fault:  # it strikes half way
                 events = list(events)
                 half = (len(events) + 1) // 2
                 await response.write(await self._pace(response, run, events[:half]))

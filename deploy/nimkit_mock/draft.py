@@ -1,24 +1,28 @@
 """A plausible value for a schema. It is only a wish: the grammar and the validator have the last word."""
 
-import json
 import math
+import re
 from contextlib import suppress
 from decimal import Decimal
 from random import Random
 from typing import Any
 from urllib.parse import unquote
 
-from nimkit_mock.grammar import compiled, for_schema
+from nimkit_mock.patterns import matching
 from nimkit_mock.words import formatted, phrase
 
 _RICH_DEPTH = 4  # below this, or after this many values, only what is required is written
 _RICH_VALUES = 150
 _MAX_DEPTH = 60
-_MAX_VALUES = 1_000_000
-_MAX_STRING = 16_000_000
+_MAX_VALUES = 600_000
+_CHARACTERS_A_VALUE = 16  # a long string counts as many values
 _IMPLIED_TYPES = {"properties": "object", "required": "object", "items": "array", "minimum": "number"}
 
 Schema = dict[str, Any]
+
+
+class TooLarge(Exception):
+    """The schema asks for megabytes, so another try is not worth its time."""
 
 
 class Drafter:
@@ -29,9 +33,9 @@ class Drafter:
         self._values = 0
 
     def value(self, node: Any, depth: int = 0) -> Any:
-        self._values += 1
-        if depth > _MAX_DEPTH or self._values > _MAX_VALUES:
+        if depth > _MAX_DEPTH:
             raise ValueError("the schema asks for a value without end")
+        self._spend(1)
         rich = self._rich and depth < _RICH_DEPTH and self._values < _RICH_VALUES
         schema = self._flatten(node, rich)
         if "const" in schema:
@@ -50,6 +54,11 @@ class Drafter:
             case "null":
                 return None
         return self._string(schema)
+
+    def _spend(self, values: int) -> None:
+        self._values += values
+        if self._values > _MAX_VALUES:
+            raise TooLarge
 
     def _flatten(self, node: Any, rich: bool) -> Schema:
         """One plain schema: references followed, `allOf` merged, one branch of a union chosen."""
@@ -128,18 +137,19 @@ class Drafter:
 
     def _string(self, schema: Schema) -> str:
         least, most = schema.get("minLength", 0), schema.get("maxLength")
-        if least > _MAX_STRING:
-            raise ValueError("the schema asks for too long a string")
+        self._spend(least // _CHARACTERS_A_VALUE)
         text = formatted(schema.get("format", ""), self._random)
         if text is None:
             text = phrase(self._random, 2 + least // 5)[: most if least < 20 else least]
         if "pattern" not in schema:
             return text
-        leaf = {key: schema[key] for key in ("pattern", "minLength", "maxLength") if key in schema}
-        with suppress(ValueError):
-            grammar = compiled(for_schema({"type": "string", **leaf}))
-            if not grammar.allows(json.dumps(text)):
-                text = json.loads(grammar.steer('"', self._random)[0])
+        with suppress(re.error):
+            if len(text) < 80 and "format" in schema and re.search(schema["pattern"], text):
+                return text
+        for repeats in (3, least, 1, 0, 2 * least):
+            text = matching(schema["pattern"], self._random, repeats)
+            if least <= len(text) and (most is None or len(text) <= most):
+                break
         return text
 
 

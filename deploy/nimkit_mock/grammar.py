@@ -1,6 +1,5 @@
 """Constraints, compiled and enforced by llguidance over a vocabulary of single bytes."""
 
-import json
 import string
 from functools import cache, lru_cache
 from random import Random
@@ -12,7 +11,7 @@ _READABLE = (string.ascii_letters + string.digits).encode()
 _CLOSERS = b'"}],:'
 _WHITE_SPACE = b" \t\r\n"
 _FREE_STEPS = 8  # choices made for variety, before the walk heads for the exit
-_MAX_STEPS = 50_000
+_MAX_STEPS = 1000
 _LIMITS = LLParserLimits(verbose_errors=False)
 
 
@@ -57,10 +56,9 @@ class Grammar:
         allowed = [byte for byte in range(256) if mask[byte]]
         closers = [byte for byte in _CLOSERS if mask[byte]] if self._is_json else []
         readable = [byte for byte in _READABLE if mask[byte]]
-        if closers and (step >= _FREE_STEPS or not readable):
-            # A closer may be mere text inside a pattern, where always taking it would never end.
-            if closers[0] == _CLOSERS[0] or not readable or random.random() < 0.8:
-                return closers[:1]
+        # A closer may be mere text inside a pattern, where always taking it would never end.
+        if closers and (not readable or (step >= _FREE_STEPS and random.random() < 0.8)):
+            return closers[:1]
         visible = [byte for byte in allowed if byte not in _WHITE_SPACE]
         marks = [byte for byte in visible if 32 < byte < 127 and byte not in _READABLE and byte != ord("\\")]
         if step >= _FREE_STEPS and random.random() < 0.3:  # a pattern may wait for an "@" or a space
@@ -72,10 +70,6 @@ class Grammar:
 @lru_cache(maxsize=256)
 def compiled(constraint: Constraint) -> Grammar:
     return Grammar(constraint)
-
-
-def for_schema(schema: Any) -> Constraint:
-    return Constraint("json", json.dumps(schema))
 
 
 class _Bytes:

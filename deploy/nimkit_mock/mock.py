@@ -94,11 +94,7 @@ class Mock:
 
     def stop(self) -> None:
         """Drops running answers. Raises what a scripted function raised, since its caller saw only a 500."""
-        if self._live:
-            _, loop, stopping = self._live
-            self._live = None
-            loop.call_soon_threadsafe(stopping.set)
-            self._thread.join()
+        self._shut_down()
         error, self._record.error = self._record.error, None
         if error:
             raise error
@@ -111,7 +107,14 @@ class Mock:
         announce(self.start(host, ports).url)
         while not signalled.wait(0.2):  # a signal that lands on another thread does not end a wait
             pass
-        self.stop()
+        self._shut_down()
+
+    def _shut_down(self) -> None:
+        if self._live:
+            _, loop, stopping = self._live
+            self._live = None
+            loop.call_soon_threadsafe(stopping.set)
+            self._thread.join()
 
     async def _serve(self, host: str, ports: Sequence[int], started: Future[None]) -> None:
         try:

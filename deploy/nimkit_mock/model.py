@@ -37,10 +37,11 @@ class Model:
             step = Fault(kind)
         if not isinstance(step, Fault):
             return (self._generate(call, may_spoil=not call.is_probe) if step is None else as_reply(step)), None
+        reply = self._generate(call, may_spoil=False) if step.reply is None else as_reply(step.reply)
+        if step.kind == "202" and call.streamed:  # nobody polls for a stream
+            return reply, None
         self._injected[step.kind] += 1
-        if step.reply is not None:
-            return as_reply(step.reply), step
-        return self._generate(call, may_spoil=False), step
+        return reply, step
 
     def _draw(self, rates: Mapping[str, float]) -> str | None:
         if rates:
@@ -79,6 +80,8 @@ class Model:
             return None
         reply = as_reply(spoilt)
         text = reply.text or ""
+        if len(text) > room and outcome != "truncated":
+            return None  # the token limit would change the outcome
         whole = reply.finish_reason != "length"
         if constraint and outcome != "refused" and not compiled(constraint).allows(text, whole=whole):
             return None  # the grammar would have stopped it

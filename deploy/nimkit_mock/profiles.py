@@ -93,6 +93,7 @@ PROFILES: Mapping[str, Profile] = {
             "waiting": "sglang:num_queue_reqs",
             "cache": "sglang:token_usage",
             "first_token": "sglang:time_to_first_token_seconds",
+            "per_token": "sglang:inter_token_latency_seconds",
             "latency": "sglang:e2e_request_latency_seconds",
             "prompt_tokens": "sglang:prompt_tokens_total",
             "output_tokens": "sglang:generation_tokens_total",

@@ -119,7 +119,7 @@ class Server:
             self._record.error = self._record.error or error
             raise Rejection(f"The mock failed: {error!r}", 500) from error
         delivery = Delivery(request, self.engine, call, output, fault, arrived)
-        if fault and fault.kind == "202" and not call.streamed:
+        if fault and fault.kind == "202":
             return self._accept(delivery)
         return await delivery.send()
 

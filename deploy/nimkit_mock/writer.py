@@ -10,8 +10,9 @@ from typing import Any
 
 import jsonschema_rs
 
-from nimkit_mock.draft import Drafter
+from nimkit_mock.draft import Drafter, TooLarge
 from nimkit_mock.grammar import ANY_JSON, ANY_OBJECT, Constraint, compiled
+from nimkit_mock.patterns import matching
 from nimkit_mock.script import Reply
 from nimkit_mock.words import sentence
 
@@ -79,6 +80,8 @@ def write(asked: str | None, constraint: Constraint | None, seed: int, prose_wor
 def _wishes(asked: str | None, constraint: Constraint, random: Random, prose_words: int) -> Iterator[str]:
     if constraint.kind == "choice":
         yield str(random.choice(json.loads(constraint.source)))
+    elif constraint.kind == "regex":
+        yield matching(constraint.source, random)
     elif constraint.kind == "json":
         yield from _drafts(asked, random)
         if constraint in (ANY_JSON, ANY_OBJECT):
@@ -92,13 +95,17 @@ def _drafts(schema: str | None, random: Random) -> Iterator[str]:
         return
     root, conforms, rejects = json.loads(schema), validator(schema), []
     for attempt in range(_DRAFTS):
-        with suppress(*_NO_DRAFT):
+        try:
             value = Drafter(root, random, rich=attempt < _DRAFTS // 2).value(root)
-            text = json.dumps(value, ensure_ascii=False)
-            if conforms(value):
-                yield text
-            else:
-                rejects.append(text)
+            text, is_good = json.dumps(value, ensure_ascii=False), conforms(value)
+        except TooLarge:
+            break
+        except _NO_DRAFT:
+            continue
+        if is_good:
+            yield text
+        else:
+            rejects.append(text)
     if not rejects:
         return
     with suppress(ValueError):
