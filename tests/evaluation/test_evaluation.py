@@ -12,7 +12,7 @@ from tests.clients import ADA, GOOD, PROMPT, Order
 from tests.support import cli
 
 SCHEMA = Order.model_json_schema()
-ANSWER = {"name": "Ada Byron", "age": 36, "ok": True, "tags": [{"id": 1, "x": 2}], "none": None, "length": 3}
+ANSWER = {"name": "Ada Byrön", "age": 36, "ok": True, "tags": [{"id": 1, "x": 2}], "none": None, "length": 3}
 
 
 async def scores(nim_mock, path, repeat=1, assistant=None):
@@ -22,10 +22,11 @@ async def scores(nim_mock, path, repeat=1, assistant=None):
 @pytest.mark.parametrize(
     ("holds", "fails"),
     [
+        ({"name": "Ada Byro\u0308n"}, {"name": "Ada Byron"}),
         ({"age": 36.0}, {"age": 37}),
         ({"ok": True}, {"ok": 1}),
         ({"none": None}, {"absent": None}),
-        ({"name": {"contains": "BYRON"}}, {"name": {"contain": "Byron"}}),
+        ({"name": {"contains": "BYRO\u0308N"}}, {"name": {"contain": "Byron"}}),
         ({"tags": {"contains": {"id": 1}}}, {"tags": {"contains": {"id": 2}}}),
         ({"tags": [{"id": 1}]}, {"tags": []}),
         ({"tags": {"equals": [{"id": 1, "x": 2}]}}, {"tags": {"equals": [{"id": 1}]}}),

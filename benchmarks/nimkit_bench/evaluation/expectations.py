@@ -6,12 +6,20 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from unicodedata import normalize
 
 from nimkit import ToolRun, UsageError
 
 
+def _composed(text: object) -> str:
+    """Editors and models differ in whether an accent is a character of its own."""
+    return normalize("NFC", str(text))
+
+
 def _same(actual: Any, wanted: Any) -> bool:
     """As JSON compares: 14.0 is 14, and true is not 1."""
+    if isinstance(actual, str) and isinstance(wanted, str):
+        return _composed(actual) == _composed(wanted)
     if isinstance(actual, dict) and isinstance(wanted, dict):
         return actual.keys() == wanted.keys() and all(_same(actual[key], wanted[key]) for key in actual)
     if isinstance(actual, list) and isinstance(wanted, list):
@@ -22,13 +30,13 @@ def _same(actual: Any, wanted: Any) -> bool:
 def _contains(actual: Any, wanted: Any) -> bool:
     if isinstance(actual, list):
         return any(not any(differences(item, wanted)) for item in actual)
-    return isinstance(actual, str) and str(wanted).casefold() in actual.casefold()
+    return isinstance(actual, str) and _composed(wanted).casefold() in _composed(actual).casefold()
 
 
 _MATCHERS: dict[str, Callable[[Any, Any], bool]] = {
     "equals": _same,
     "contains": _contains,
-    "matches": lambda actual, pattern: isinstance(actual, str) and bool(re.search(pattern, actual)),
+    "matches": lambda actual, regex: isinstance(actual, str) and bool(re.search(_composed(regex), _composed(actual))),
     "one_of": lambda actual, options: any(_same(actual, option) for option in options),
     "at_least": lambda actual, least: type(actual) in (int, float) and actual >= least,
     "at_most": lambda actual, most: type(actual) in (int, float) and actual <= most,
