@@ -12,7 +12,7 @@ These names may change between releases.
 
 from nimkit.detect.health import trouble
 from nimkit.detect.server import Server
-from nimkit.drivers.aio import AsyncDriver
+from nimkit.drivers.aio import AsyncDriver, within
 from nimkit.files import load_contract, read_json_lines
 from nimkit.ladder.budget import Budget
 from nimkit.ladder.call import Call
@@ -68,5 +68,6 @@ __all__ = [
     "repairs",
     "trouble",
     "with_schema",
+    "within",
     "with_text",
 ]

@@ -9,6 +9,7 @@ from nimkit_cli.chat import chat
 from nimkit_cli.demo import demo
 from nimkit_cli.doctor import doctor
 from nimkit_cli.evaluate import evaluate
+from nimkit_cli.gateway import gateway
 from nimkit_cli.generate import generate
 from nimkit_cli.mock import mock
 from nimkit_cli.probe import probe
@@ -31,6 +32,7 @@ app.command()(chat)
 app.command("eval")(evaluate)
 app.command()(trace)
 app.command()(doctor)
+app.command()(gateway)
 app.add_typer(bench, name="bench")
 
 

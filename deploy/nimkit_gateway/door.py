@@ -1,0 +1,108 @@
+"""The routes, and the order of the checks on a request."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from functools import partial
+from time import monotonic
+
+from aiohttp import web
+
+from nimkit_gateway.admission import Admission
+from nimkit_gateway.errors import Refusal, refusal_for
+from nimkit_gateway.guarantee import guarantee
+from nimkit_gateway.isolation import order_in
+from nimkit_gateway.keys import Keys
+from nimkit_gateway.limits import Limits
+from nimkit_gateway.orders import CHAT
+from nimkit_gateway.relay import relay
+from nimkit_gateway.telemetry import Telemetry
+from nimkit_gateway.upstream import Upstream
+from nimkit_gateway.visit import Visit
+from nimkit_gateway.workers import Workers
+
+_LIVE, _READY = "/v1/health/live", "/v1/health/ready"
+_ROUTES = {
+    **dict.fromkeys([CHAT, "/v1/completions", "/v1/responses", "/v1/embeddings", "/v1/ranking"], "POST"),
+    **dict.fromkeys(["/v1/models", "/v1/version", "/v1/metadata", "/v1/status/{id}"], "GET"),
+}
+_TICKET = re.compile(r"/v1/status/[A-Za-z0-9-]{1,64}")  # where NVIDIA's hosted API is polled after a 202
+_QUIET_SECONDS = 1.0
+
+
+class Door:
+    """With `keys` of None everyone may come in, and each address counts as one caller."""
+
+    def __init__(self, url: str, api_key: str | None, keys: Keys | None, limits: Limits) -> None:
+        self._upstream = Upstream(url, api_key)
+        self._keys = keys
+        self._limits = limits
+        self._admission = Admission(limits)
+        self._draining = False
+        self._last_served = 0.0
+        self.workers = Workers()
+        self.telemetry = Telemetry(lambda: self._admission.total.calls)
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        visit = Visit(request, closing=self._draining)
+        if request.path in (_LIVE, _READY) and request.method in ("GET", "HEAD"):
+            return await self._health(visit)
+        try:
+            return await self._serve(visit)
+        except (asyncio.CancelledError, ConnectionError):
+            if visit.outcome == "passed":
+                visit.outcome = "disconnected"
+            raise asyncio.CancelledError from None
+        except Exception as error:
+            refusal = refusal_for(error)
+            visit.outcome, visit.failure = refusal.kind, error
+            return visit.json(refusal.body(), refusal.status, refusal.headers())
+        finally:
+            self.telemetry.record(visit)
+            visit.failure = None  # its traceback leads back here, and would keep the body alive
+
+    async def drain(self) -> None:
+        """Let calls finish. A busy connection gets one more answer, which tells its client to connect anew."""
+        self._draining, deadline = True, monotonic() + self._limits.deadline
+        while monotonic() < deadline:
+            if not self._admission.total.calls and monotonic() - self._last_served > _QUIET_SECONDS:
+                return
+            await asyncio.sleep(0.05)
+
+    async def close(self) -> None:
+        await self._upstream.close()
+        await self.workers.close()
+
+    async def _health(self, visit: Visit) -> web.Response:
+        if visit.request.path == _LIVE or (not self._draining and await self._upstream.is_ready()):
+            return visit.json({"object": "health.response", "message": "ok"})
+        why = "The gateway is stopping." if self._draining else "The model server is not ready."
+        return visit.json(Refusal(503, "not_ready", why).body(), 503)
+
+    async def _serve(self, visit: Visit) -> web.StreamResponse:
+        request, deadline = visit.request, self._limits.deadline
+        caller = self._keys.caller(request.headers.get("Authorization", "")) if self._keys else request.remote or ""
+        visit.caller = caller
+        visit.route = route = _route(request)
+        try:
+            with self._admission.seat(caller) as seat:
+                pool = self._upstream.pool(visit.is_probe)
+                if request.method == "GET":
+                    return await relay(visit, pool, None, deadline)
+                body = await self._admission.body(request, seat)
+                offload = partial(self.workers.run, seat.caller.turn)
+                if order := await order_in(route, body, offload):
+                    return await guarantee(visit, order, self._upstream, offload, deadline)
+                return await relay(visit, pool, body, deadline)
+        finally:
+            self._last_served = monotonic()
+
+
+def _route(request: web.BaseRequest) -> str:
+    route = "/v1/status/{id}" if _TICKET.fullmatch(request.path) else request.path
+    if route not in _ROUTES:
+        raise Refusal(404, "unknown_route", f"The gateway forwards only these routes: {', '.join(_ROUTES)}.")
+    if request.method != _ROUTES[route]:
+        raise Refusal(405, "unknown_route", f"{route} takes {_ROUTES[route]}.")
+    return route

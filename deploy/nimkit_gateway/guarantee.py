@@ -1,0 +1,67 @@
+"""A request with a constraint: the SDK's ladder, and its outcome as a completion or a stream."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+import orjson
+from aiohttp import web
+
+from nimkit import Result
+from nimkit.lowlevel import AsyncDriver, Settings
+from nimkit_gateway.answers import Answer, account
+from nimkit_gateway.errors import refusal_for
+from nimkit_gateway.isolation import IsolatedCall, Offload, contract_of
+from nimkit_gateway.orders import Order
+from nimkit_gateway.upstream import Upstream
+from nimkit_gateway.visit import Visit
+
+KEEP_ALIVE_SECONDS = 1.0
+
+
+async def guarantee(
+    visit: Visit, order: Order, upstream: Upstream, offload: Offload, deadline: float
+) -> web.StreamResponse:
+    settings = Settings(
+        # A probe allows a few tokens, and would take the error of a thinking model for a refused spelling.
+        max_tokens=None if visit.is_probe else order.max_tokens,
+        lenient=order.constraint.bare,  # asked for a choice, a model may well leave out the quotes
+        deadline=deadline,
+        fields=order.fields,
+    )
+    call = IsolatedCall(upstream.server(order.model), await contract_of(order, offload), settings, order, offload)
+
+    async def climb() -> Answer:
+        try:
+            outcome = await AsyncDriver(upstream.pool(visit.is_probe), call.climb(order.messages, order.tools)).run()
+        finally:
+            visit.account, visit.downgrades = account(call.attempts), call.rungs.downgrades
+        visit.outcome = "valid" if isinstance(outcome, Result) else "passed"
+        return Answer(call.server.model or "", outcome, call.attempts, order.constraint.bare)
+
+    if not order.stream:
+        return visit.json((await climb()).completion())
+    response = await visit.begin_stream(200, {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
+    try:
+        events = list((await _keeping_alive(response, climb())).chunks(order.wants_usage))
+    except ConnectionError:
+        raise
+    except Exception as error:
+        refusal = refusal_for(error)
+        visit.outcome, visit.failure = refusal.kind, error
+        events = [refusal.body() | {"nimkit": visit.account}]
+    await response.write_eof(b"".join(b"data: %b\n\n" % data for data in [*map(orjson.dumps, events), b"[DONE]"]))
+    return response
+
+
+async def _keeping_alive(response: web.StreamResponse, work: Coroutine[Any, Any, Answer]) -> Answer:
+    """Nothing unvalidated may be shown, so comments keep proxies and clients from giving up meanwhile."""
+    task = asyncio.create_task(work)
+    try:
+        while not (await asyncio.wait([task], timeout=KEEP_ALIVE_SECONDS))[0]:
+            await response.write(b": keep-alive\n\n")
+        return task.result()
+    finally:
+        task.cancel()

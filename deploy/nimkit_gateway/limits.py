@@ -1,0 +1,37 @@
+"""How much a caller may ask for."""
+
+from dataclasses import dataclass
+
+KIB, MIB = 2**10, 2**20
+
+# Of a request with a constraint, which the gateway holds as data and writes anew for each attempt.
+SCHEMA_BYTES = 256 * KIB
+OPTION_BYTES = 64 * KIB  # all but messages, tools and the constraint
+VALUES = 100_000
+MODEL_NAME = 256
+
+BODY_SECONDS = 30.0  # for a body to arrive
+MODELS = 32  # whose verdicts are kept
+
+WORKERS = 2
+JOB_CPU_SECONDS = 0.7
+WORKER_BYTES = 384 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """The limits that an operator may move."""
+
+    body_bytes: int = 8 * MIB
+    calls_per_key: int = 256
+    calls: int = 1024
+    deadline: float = 600.0
+
+    @property
+    def bytes_per_key(self) -> int:
+        """Of bodies in flight."""
+        return max(4 * self.body_bytes, 32 * MIB)
+
+    @property
+    def bytes(self) -> int:
+        return 3 * self.bytes_per_key

@@ -1,0 +1,42 @@
+"""A request with no constraint: its body goes on unchanged, and the reply comes back as it arrives."""
+
+from __future__ import annotations
+
+import asyncio
+
+from aiohttp import web
+
+from nimkit import NimkitError
+from nimkit.lowlevel import AsyncChannel, AsyncPool, Deadline, Fetch, within
+from nimkit_gateway.errors import refusal_for, upstream_denied
+from nimkit_gateway.visit import Visit
+
+_HEADERS = ("Content-Type", "Cache-Control", "Retry-After", "X-Request-Id", "NVCF-REQID", "X-Nimkit-Mock")
+
+
+async def relay(visit: Visit, pool: AsyncPool, body: bytes | None, patience: float) -> web.StreamResponse:
+    """None of the caller's headers is sent on. `patience` bounds each silence of the server, not the whole."""
+    channel, deadline = AsyncChannel(pool), Deadline(patience)
+    try:
+        step = Fetch(visit.request.path, deadline, body)
+        reply = await within(deadline, channel.open(step, asyncio.get_running_loop()))
+        if reply.status_code in (401, 403):
+            raise upstream_denied()
+        if reply.status_code >= 500:
+            visit.outcome = "upstream_error"
+        headers = {name: reply.headers[name] for name in _HEADERS if name in reply.headers}
+        response = await visit.begin_stream(reply.status_code, headers)
+        await _copy(visit, channel, response, patience)
+        return response
+    finally:
+        await channel.hang_up()
+
+
+async def _copy(visit: Visit, channel: AsyncChannel, response: web.StreamResponse, patience: float) -> None:
+    try:
+        while chunk := await within(deadline := Deadline(patience), channel.read(deadline)):
+            await response.write(chunk)
+    except NimkitError as error:
+        visit.outcome = refusal_for(error).kind
+        if transport := visit.request.transport:
+            transport.close()  # without the final chunk, so that a cut reply cannot pass for a whole one

@@ -1,0 +1,67 @@
+"""The gateway's sockets, and its life from start to SIGTERM."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from aiohttp import web
+
+from nimkit_gateway.door import Door
+from nimkit_gateway.telemetry import log, log_as_json
+
+
+@dataclass(frozen=True, slots=True)
+class Addresses:
+    url: str
+    metrics: str | None
+
+
+@asynccontextmanager
+async def listening(door: Door, host: str, port: int, metrics_port: int | None) -> AsyncIterator[Addresses]:
+    """Serves until the block ends, and then drains."""
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(door.close)
+        metrics = None
+        if metrics_port is not None:
+            _, metrics = await _listen(stack, door.telemetry.scrape, host, metrics_port)
+        site, root = await _listen(stack, door.handle, host, port)
+        yield Addresses(f"{root}/v1", metrics and f"{metrics}/metrics")
+        await site.stop()
+        await door.drain()
+
+
+async def _listen(stack: AsyncExitStack, handler: Any, host: str, port: int) -> tuple[web.TCPSite, str]:
+    server = web.Server(handler, handler_cancellation=True, access_log=None, auto_decompress=False)
+    runner = web.ServerRunner(server, shutdown_timeout=1)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    site = web.TCPSite(runner, host, port, backlog=4096)
+    await site.start()
+    return site, f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+
+
+def run(door: Door, host: str, port: int, metrics_port: int | None, announce: Callable[[str], None]) -> None:
+    """Serves until SIGTERM or SIGINT. A second signal does not wait for the calls in flight."""
+
+    async def serve() -> None:
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        async with listening(door, host, port, metrics_port) as addresses:
+            for number in (signal.SIGTERM, signal.SIGINT):
+                loop.add_signal_handler(number, stopping.set)
+            await door.workers.warm_up()
+            gc.freeze()  # what was imported need not be searched for garbage between requests
+            log.info("listening", extra={"facts": asdict(addresses)})
+            announce(addresses.url)
+            await stopping.wait()
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, signal.SIG_DFL)
+            log.info("draining")
+
+    log_as_json()
+    asyncio.run(serve())

@@ -1,0 +1,146 @@
+"""Processes for work that a caller can make costly.
+
+A thread would not do: it shares the interpreter's lock with the event loop, and cannot be stopped inside a
+regular expression. A worker is ended by the kernel when a job passes its share of CPU time or memory.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import pickle
+import resource
+import signal
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from nimkit import NimkitError
+from nimkit.lowlevel import contract_for
+from nimkit_gateway.errors import Refusal
+from nimkit_gateway.limits import JOB_CPU_SECONDS, MIB, WORKER_BYTES, WORKERS
+
+T = TypeVar("T")
+
+_PREFIX = 8  # bytes that give a message's length
+_PEAK_UNIT = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss
+
+
+class Workers:
+    def __init__(self) -> None:
+        self._idle: asyncio.LifoQueue[Process | None] = asyncio.LifoQueue()  # the last one used knows the schema
+        self._jobs: set[asyncio.Task[Any]] = set()
+        for _ in range(WORKERS):
+            self._idle.put_nowait(None)
+
+    async def warm_up(self) -> None:
+        """Start the processes now, not when the first job comes."""
+        await asyncio.gather(*(self.run(asyncio.Lock(), int) for _ in range(WORKERS)))
+
+    async def run(self, turn: asyncio.Lock, function: Callable[..., T], *arguments: Any) -> T:
+        """`function(*arguments)`. A job outlives a caller who hangs up, and keeps that caller's `turn`."""
+        await turn.acquire()
+        job = self._spawn(self._run(pickle.dumps((function, arguments))))
+        job.add_done_callback(lambda _: turn.release())
+        outcome: T | Exception = await asyncio.shield(job)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def close(self) -> None:
+        while self._jobs:
+            await asyncio.wait(self._jobs)
+        while not self._idle.empty():
+            await _stop(self._idle.get_nowait())
+
+    def _spawn(self, work: Any) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._jobs.add(task)
+        task.add_done_callback(self._jobs.discard)
+        return task
+
+    async def _run(self, job: bytes) -> Any:
+        worker, spent = await self._idle.get(), True
+        try:
+            if worker is None or worker.returncode is not None:
+                worker = await _start()
+            assert worker.stdin
+            worker.stdin.write(_framed(job))
+            outcome, spent = await _receive(worker)
+            return outcome
+        except asyncio.IncompleteReadError:
+            limit = f"{JOB_CPU_SECONDS:g} s of CPU time or {WORKER_BYTES // MIB} MiB"
+            message = f"Reading the request or checking a reply took more than {limit}. Simplify the schema."
+            return Refusal(422, "too_costly", message)
+        finally:
+            if spent:
+                self._spawn(self._replace(worker))
+            else:
+                self._idle.put_nowait(worker)
+
+    async def _replace(self, worker: Process | None) -> None:
+        await _stop(worker)
+        worker = None
+        with suppress(OSError, asyncio.IncompleteReadError):  # the next job tries again, and reports it
+            worker = await _start()
+        self._idle.put_nowait(worker)
+
+
+async def _start() -> Process:
+    # In a session of its own, so that Ctrl-C drains the gateway without ending its workers first.
+    command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
+    worker = await asyncio.create_subprocess_exec(
+        *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True, limit=MIB
+    )
+    try:
+        await _receive(worker)
+    except asyncio.IncompleteReadError:
+        raise OSError("a worker process of the gateway did not start") from None
+    return worker
+
+
+async def _stop(worker: Process | None) -> None:
+    if worker:
+        await worker.communicate(b"\0" * _PREFIX)
+
+
+async def _receive(worker: Process) -> Any:
+    assert worker.stdout
+    size = int.from_bytes(await worker.stdout.readexactly(_PREFIX))
+    return pickle.loads(await worker.stdout.readexactly(size))
+
+
+def _framed(message: bytes) -> bytes:
+    return len(message).to_bytes(_PREFIX) + message
+
+
+def work() -> None:
+    """A worker's life. It ends with an empty message, or when the gateway is gone."""
+    contract_for({})  # loads the validator, which no job should pay for
+    with suppress(ValueError):  # the limit is lower already, or the system has none
+        resource.setrlimit(resource.RLIMIT_DATA, (WORKER_BYTES, WORKER_BYTES))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    jobs, outcomes = sys.stdin.buffer, sys.stdout.buffer
+    reply = pickle.dumps("ready")
+    while True:
+        outcomes.write(_framed(reply))
+        outcomes.flush()
+        if not (job := jobs.read(int.from_bytes(jobs.read(_PREFIX)))):
+            return
+        signal.setitimer(signal.ITIMER_PROF, JOB_CPU_SECONDS)  # its signal has no handler, so it kills
+        reply = pickle.dumps((_outcome(job), _has_grown()))
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def _outcome(job: bytes) -> Any:
+    function, arguments = pickle.loads(job)
+    try:
+        return function(*arguments)
+    except (Refusal, NimkitError) as error:
+        return error
+
+
+def _has_grown() -> bool:
+    """Compiled schemas pile up in the cache. A fresh worker takes over while there is still room for any job."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _PEAK_UNIT > WORKER_BYTES // 2
