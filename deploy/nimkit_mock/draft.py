@@ -68,6 +68,9 @@ class Drafter:
         parts = list(schema.pop("allOf", ()))
         if "$ref" in schema:
             parts.append(self._resolve(schema.pop("$ref")))
+        if "if" in schema:  # aim at either outcome; the validator sees whether it came true
+            condition, then, otherwise = (schema.pop(keyword, True) for keyword in ("if", "then", "else"))
+            parts += self._random.choice([[condition, then], [otherwise]])
         for keyword in ("anyOf", "oneOf"):
             if branches := schema.pop(keyword, None):
                 full = [branch for branch in branches if branch != {"type": "null"}]
