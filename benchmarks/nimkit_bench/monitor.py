@@ -17,14 +17,15 @@ _LATE_SECONDS = 0.025
 _SAMPLE_SECONDS = 0.5
 _ROUTES = ("/metrics", "/v1/metrics")
 
+# The names of NIM and vLLM, SGLang, Dynamo and llama.cpp, each without its prefix.
 _GAUGES = {
-    "queue": "num_requests_waiting|requests_deferred",
-    "running": "num_requests_running|requests_processing",
-    "kv_cache": "kv_cache_usage_perc|gpu_cache_usage_perc|kv_cache_usage_ratio",
+    "queue": "num_requests_waiting|num_queue_reqs|frontend_queued_requests|requests_deferred",
+    "running": "num_requests_running|num_running_reqs|frontend_inflight_requests|requests_processing",
+    "kv_cache": "kv_cache_usage_perc|gpu_cache_usage_perc|token_usage|kv_cache_usage_ratio",
 }
 # A full parser would hold up the event loop: vLLM's page has hundreds of lines, of which three matter.
 _SAMPLES = {
-    gauge: re.compile(rf"(?:{names})(?:\{{.*\}})? (\d+(?:\.\d+)?(?:e[-+]?\d\d?)?)\b")
+    gauge: re.compile(rf"\n(?:[a-z]+[:_])?(?:{names})(?:\{{.*\}})? (\d+(?:\.\d+)?(?:e[-+]?\d\d?)?)\b")
     for gauge, names in _GAUGES.items()
 }
 
@@ -61,7 +62,7 @@ class Monitor:
 
 def read_gauges(page: str) -> dict[str, float]:
     """Counts add up over a server's engines; of their caches, the fullest counts."""
-    found = {gauge: [float(value) for value in pattern.findall(page)] for gauge, pattern in _SAMPLES.items()}
+    found = {gauge: [float(value) for value in pattern.findall(f"\n{page}")] for gauge, pattern in _SAMPLES.items()}
     return {gauge: max(values) if gauge == "kv_cache" else sum(values) for gauge, values in found.items() if values}
 
 

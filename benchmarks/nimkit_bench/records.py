@@ -8,7 +8,8 @@ from pathlib import Path
 
 import orjson
 
-from nimkit import Mode, UsageError
+from nimkit import ContextOverflow, DeadlineExceeded, Mode, ServerError, ServerUnreachable, Usage, UsageError
+from nimkit.lowlevel import blame
 
 VERSION = 1
 
@@ -17,6 +18,8 @@ BAD_OUTPUT = ("refused", "truncated", "no_json", "syntax", "ambiguous", "shape",
 TURNED_AWAY = ("schema_rejected", "context_overflow", "http_4xx", "http_429")
 BROKE_DOWN = ("http_5xx", "timeout", "transport")
 OUTCOMES = (*VALID, *BAD_OUTPUT, *TURNED_AWAY, *BROKE_DOWN)
+
+NO_REPLY = (ServerError, DeadlineExceeded, ContextOverflow)
 
 
 @dataclass(slots=True)
@@ -57,8 +60,22 @@ class Record:
     def answered(self) -> bool:
         return self.valid or self.outcome in BAD_OUTPUT
 
+    def count(self, usage: Usage) -> None:
+        self.prompt_tokens, self.cached_tokens = usage.prompt_tokens, usage.cached_tokens
+        self.output_tokens = usage.completion_tokens
+
     def line(self) -> bytes:
         return orjson.dumps(self, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def outcome_of(error: ServerError | DeadlineExceeded | ContextOverflow, mode: Mode) -> str:
+    if not isinstance(error, ServerError):
+        return "timeout" if isinstance(error, DeadlineExceeded) else "context_overflow"
+    if isinstance(error, ServerUnreachable) or error.status in (None, 200):
+        return "transport"
+    if blame(error, mode) == "schema":
+        return "schema_rejected"
+    return "http_429" if error.status == 429 else "http_5xx" if (error.status or 0) >= 500 else "http_4xx"
 
 
 def read_records(path: Path) -> Iterator[Record]:

@@ -67,9 +67,9 @@ def run(
     min_goodput: MinGoodput = None,
 ) -> None:
     """Measure what each mode costs on a server, and how often it fails."""
+    if (context.invoked_subcommand or shards) and (max_failure_rate, min_goodput) != (None, None):
+        raise typer.BadParameter("a threshold is for the whole run: give it after `nimkit bench merge`.")
     if context.invoked_subcommand:
-        if max_failure_rate is not None or min_goodput is not None:
-            raise typer.BadParameter("a threshold goes after `merge`.")
         return
     if not url or not out:
         raise typer.BadParameter("give the server as --url (or NIM_BASE_URL), and a folder as --out.")

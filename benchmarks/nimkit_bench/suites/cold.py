@@ -8,7 +8,7 @@ from typing import Any
 
 from nimkit import Mode
 from nimkit.lowlevel import as_messages
-from nimkit_bench.records import BROKE_DOWN, Record
+from nimkit_bench.records import Record
 from nimkit_bench.sender import Sender, marked
 from nimkit_bench.workloads import Task
 
@@ -26,8 +26,7 @@ async def cold_start(sender: Sender, mode: Mode, task: Task, index: int) -> None
         if await sender.send(record, request):
             record.outcome = "truncated"  # by design
         sender.keep(record)
-        if record.outcome in BROKE_DOWN:
-            await sender.check_survived(record)
+        await sender.check_survived(record)
 
 
 def _never_seen(schema: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import json
 from dataclasses import replace
 
 from nimkit_bench.plan import Trial
-from nimkit_bench.records import BROKE_DOWN, Record
+from nimkit_bench.records import Record
 from nimkit_bench.sender import Sender
 
 _TRAP_TOKENS = 64
@@ -29,5 +29,4 @@ async def try_schema(sender: Sender, trial: Trial, index: int) -> None:
     if completion := await sender.send(record, request):
         sender.grade(record, completion, replace(task, checks=()), form)
     sender.keep(record)
-    if record.outcome in BROKE_DOWN:
-        await sender.check_survived(record)
+    await sender.check_survived(record)

@@ -16,6 +16,7 @@ from nimkit_bench.config import MOST_IN_FLIGHT
 from nimkit_bench.plan import Block
 from nimkit_bench.records import BROKE_DOWN, Record
 from nimkit_bench.sender import Sender, ServerDown
+from nimkit_bench.suites.repair import repair
 from nimkit_bench.workloads import Task, Workload
 
 T = TypeVar("T")
@@ -28,8 +29,7 @@ _MOST_REPAIRS_AT_ONCE = 8  # in an open loop, which has no concurrency of its ow
 async def warm_up(sender: Sender, mode: Mode, task: Task) -> None:
     form, record = sender.form(mode, task), Record("warmup", mode, "", schema=task.schema)
     await sender.send(record, sender.request(mode, sender.prompt(task, form), form, max_tokens=_WARMUP_TOKENS))
-    if record.outcome in BROKE_DOWN:
-        await sender.check_survived(record)
+    await sender.check_survived(record)
 
 
 class BlockRun:
@@ -55,7 +55,7 @@ class BlockRun:
             await self._sender.check_alive("under load")
 
     async def repair(self) -> None:
-        await _closed_loop(lambda failure: self._sender.repair(*failure), self._failed, self._slots())
+        await _closed_loop(lambda failure: repair(self._sender, *failure), self._failed, self._slots())
 
     def _slots(self) -> int:
         cell = self._block.cell

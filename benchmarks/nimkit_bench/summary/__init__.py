@@ -14,7 +14,7 @@ from nimkit_bench.shards import read_states, records_path
 from nimkit_bench.summary.advice import recommend
 from nimkit_bench.summary.cells import CellTally, Figures, add_overhead
 from nimkit_bench.summary.failures import FailureTally
-from nimkit_bench.summary.notes import caveats, gaps
+from nimkit_bench.summary.notes import caveats, gaps, shortfall
 from nimkit_bench.summary.schemas import cold_starts, coverage, keywords
 
 
@@ -44,7 +44,7 @@ def summarize(folder: Path) -> Figures:
     ]
     add_overhead(cells)
     started = min((state["started"] for state in states if "started" in state), default=None)
-    missing = gaps(folder, states)
+    missing = gaps(folder, states) or shortfall(sum(cell["requests"] for cell in cells), sum(planned.values()))
     summary = {
         "version": VERSION,
         "started": started and datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),

@@ -46,7 +46,7 @@ def recommend(summary: Figures) -> Figures:
 
 def _headline(leaders: Sequence[str], measured: int) -> str:
     if len(leaders) > 1:
-        return f"There is no clear difference between {some(leaders, 6)}. Use {leaders[0]}, the SDK's first choice."
+        return f"Use {leaders[0]}, which the SDK prefers: there is no clear difference from {some(leaders[1:], 5)}."
     return f"Use {leaders[0]}." if measured > 1 else f"Only {leaders[0]} was measured."
 
 

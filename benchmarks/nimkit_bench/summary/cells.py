@@ -51,18 +51,19 @@ class CellTally:
 
     def figures(self, plan: Mapping[str, Any]) -> Figures:
         sums, requests = self._sums, self.usable.requests
-        seconds = fsum(end - start for start, end in self._spans.values()) or inf
+        seconds = fsum(end - start for start, end in self._spans.values())
         pace, doubt = requests / seconds, _relative_error(self._times["latency_ms"])
+        counted = sums["output"] or not sums["answered"]
         low, high = wilson(sums["good"], requests)
         return {
             **self.usable.figures(plan["settings"]["repairs"]),
-            "seconds": round(requests / pace, 4) if pace else 0,
+            "seconds": round(seconds, 4),
             "requests_per_second": round(pace, 4),
             "valid_per_second": round(self.usable.valid / seconds, 4),
             "goodput_per_second": round(sums["good"] / seconds, 4),
             "goodput_interval": [round(pace * low / (1 + doubt), 4), round(pace * high * (1 + doubt), 4)],
             "good": share(sums["good"], requests),
-            "output_tokens_per_second": None if sums["answered"] > sums["output"] == 0 else sums["output"] / seconds,
+            "output_tokens_per_second": round(sums["output"] / seconds, 4) if counted else None,
             "mean_output_tokens": round(sums["output"] / sums["answered"], 1) if sums["output"] else None,
             "cached_prompt_share": round(sums["cached"] / sums["prompt"], 3) if sums["prompt"] else None,
             **{

@@ -46,6 +46,11 @@ def gaps(folder: Path, states: Sequence[Figures]) -> list[str]:
     return found
 
 
+def shortfall(found: int, planned: int) -> list[str]:
+    """Every shard finished, and yet a file may have been cut or doubled when it was copied."""
+    return [] if found == planned else [f"The folder holds {found:,} records of the {planned:,} that were written."]
+
+
 def caveats(summary: Figures, states: Sequence[Figures]) -> list[str]:
     served_by = summary["target"]["served_by"]
     return [*([_SERVED_BY[served_by]] if served_by else []), *_of_modes(summary), *_of_cells(summary), *_late(states)]

@@ -1,0 +1,34 @@
+"""The times of a streamed reply."""
+
+from __future__ import annotations
+
+from time import perf_counter
+
+from nimkit.lowlevel import Completion
+
+
+class Stopwatch:
+    """Notes when the first and the last piece of a streamed reply came."""
+
+    __slots__ = ("first", "last", "pieces")
+
+    def begin(self) -> None:
+        self.first = self.last = 0.0
+        self.pieces = 0
+
+    def see(self, text: str) -> None:
+        now = perf_counter()
+        self.first = self.first or now
+        if text:
+            self.last = now
+            self.pieces += 1
+
+    def ms_per_token(self, completion: Completion) -> float | None:
+        """The first piece ends the wait for the first token, so its tokens, about a piece's mean, are left out."""
+        tokens = completion.usage.completion_tokens
+        later = tokens - (1 if completion.reasoning else max(1, round(tokens / max(self.pieces, 1))))
+        return milliseconds((self.last - self.first) / later) if later > 0 and self.last else None
+
+
+def milliseconds(seconds: float) -> float:
+    return round(seconds * 1000, 3)

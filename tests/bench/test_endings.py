@@ -1,0 +1,106 @@
+"""A run that cannot start, or is cut short, says why and loses nothing."""
+
+import re
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from nimkit import NimkitError, UsageError
+from nimkit_bench import sender
+from nimkit_mock import Fault, Mock
+from tests.bench.support import ONE_CELL, Run, bench, invoke, records_in
+from tests.support import NIMKIT
+
+
+def test_a_server_that_is_down_is_named_and_earlier_results_stay(tmp_path):
+    with Mock() as mock:
+        before = bench(mock, tmp_path, f"{ONE_CELL} --requests 1").summary
+    with pytest.raises(NimkitError, match=re.escape(f"the connection to {mock.url} failed")):
+        bench(mock, tmp_path, "--timeout 0.5")
+    assert Run(tmp_path, 1, "", "").summary == before
+
+
+@pytest.mark.parametrize("load", ["--concurrency 4", "--request-rate 100"])
+def test_a_server_that_dies_in_mid_run_ends_it_with_a_report(nim_mock, tmp_path, load):
+    stopper = threading.Thread(target=nim_mock.stop)
+    nim_mock.script(*[None] * 20, lambda _: stopper.start())
+    run = bench(nim_mock, tmp_path, f"--workloads flat --modes prompt --requests 5000 {load}")
+    stopper.join()
+    assert run.status == 1
+    assert "the server stopped answering" in run.stderr
+    assert not run.summary["complete"]
+    assert 15 <= run.cell["valid"] < run.cell["requests"] == len(run.records) < 5000
+
+
+@pytest.mark.parametrize(("number", "processes"), [(signal.SIGINT, 1), (signal.SIGTERM, 2)])
+def test_an_interrupted_run_keeps_what_it_measured_and_reports(nim_mock, tmp_path, number, processes):
+    held = threading.Semaphore(0)
+    nim_mock.script(*[None] * 6, *[lambda _: held.release() or Fault("stall")] * 2)
+    flags = f"bench --url {nim_mock.url} {ONE_CELL} --concurrency 2 --requests 100 --processes {processes}".split()
+    with subprocess.Popen(
+        [*NIMKIT, *flags, "--out", tmp_path], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as child:
+        assert all(held.acquire(timeout=60) for _ in range(2))
+        assert len(records_in(tmp_path)) == 6
+        child.send_signal(number)
+        stdout, stderr = child.communicate()
+    run = Run(tmp_path, child.returncode, stdout, stderr)
+    assert (run.status, run.cell["requests"], run.cell["planned"]) == (1, 6, 100)
+    assert "interrupted" in stderr
+    assert "Traceback" not in stderr
+
+
+def test_an_engine_that_hangs_behind_a_live_health_route_ends_the_run(nim_mock, tmp_path, monkeypatch):
+    monkeypatch.setattr(sender, "LONG_SILENCE_SECONDS", 1)
+    nim_mock.script(lambda _: nim_mock.configure(ttft_ms=3_600_000))
+    run = bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 1000 --timeout 0.5")
+    assert (run.status, run.cell["outcomes"]) == (1, {"direct": 1, "timeout": 3})
+    assert "the server hangs" in run.stderr
+
+
+def test_a_server_that_answers_nothing_fails_the_run(nim_mock, tmp_path):
+    nim_mock.configure(faults={"429": 1})
+    run = bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 2")
+    assert (run.status, run.cell["outcomes"]) == (1, {"http_429": 2})
+    assert "no request was answered" in run.stderr
+
+
+def test_a_second_run_sets_the_first_aside(nim_mock, tmp_path):
+    bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 2")
+    assert bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 1").cell["requests"] == 1
+    (aside,) = tmp_path.glob("before-*")
+    assert invoke(aside, "merge", aside).cell["requests"] == 2
+
+
+def test_the_key_reaches_no_file_even_if_the_server_quotes_it(tmp_path):
+    key = "nvapi-very-secret"
+    with Mock(api_key=key) as mock:
+        mock.script(f"Your key is {key}", Fault("500", f"Bearer {key}"))
+        run = bench(mock, tmp_path, f"{ONE_CELL} --requests 3 --api-key {key}")
+    everything = run.stdout + run.stderr + "".join(path.read_text() for path in tmp_path.iterdir())
+    assert "Your key is [redacted]" in everything
+    assert key not in everything
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--modes json", "--modes: 'json' is not one of json_schema"),
+        ("--concurrency 4,0", "'0' is not a whole number above 0"),
+        ("--concurrency 1000000", "10,000 requests at most"),
+        ("--request-rate nan", "'nan' is not a number above 0"),
+        ("--goodput ttft=5", "such as ttft:500"),
+        ("--extra-body []", "must be a JSON object"),
+        ("--start-at 2030-01-01T10:00", "with its zone"),
+        ("--max-failure-rate 5", "0.01 for 1%"),
+        ("--prompt Hello", "--prompt needs --schema"),
+        ("--schema missing.json", "no file missing.json"),
+        ("--shard 2 --shards 2", "counts from 0"),
+    ],
+)
+def test_a_wrong_flag_is_refused_before_anything_is_sent(nim_mock, tmp_path, flags, cause):
+    with pytest.raises(UsageError, match=re.escape(cause)):
+        bench(nim_mock, tmp_path, flags)
+    assert not nim_mock.probes
