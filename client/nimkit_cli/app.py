@@ -1,6 +1,7 @@
 """The table of commands. Each loads its package only when it runs, so that `--help` is quick."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -37,6 +38,9 @@ app.add_typer(bench, name="bench")
 
 
 def main() -> None:
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # JSON's encoding, whatever the locale's
     try:
         app(prog_name="nimkit")
     except Exception as error:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import sys
-from io import TextIOWrapper
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -79,8 +78,6 @@ def generate(
     else:
         with Client(url, model, api_key, **options) as client:
             result = client.generate(contract, with_system(_text(prompt), system))
-        if isinstance(sys.stdout, TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")  # JSON's encoding, whatever the locale's
         show(one_line(result.json))
 
 

@@ -265,3 +265,16 @@ def test_errors_survive_pickling():
     error = failure(Fake(completion(BAD)))
     again = pickle.loads(pickle.dumps(error))
     assert (type(again), str(again), again.kind, again.attempts) == (type(error), str(error), "shape", error.attempts)
+
+
+@pytest.mark.parametrize(
+    ("schema", "reply", "hint"),
+    [
+        ({"type": "array", "uniqueItems": True}, '["a", "b", "a"]', "$[2]: repeats an earlier item"),
+        ({"type": "integer", "multipleOf": 6}, "-7", "such as -12 or -6"),
+    ],
+)
+def test_a_repair_says_how_to_meet_a_keyword_that_engines_drop(schema, reply, hint):
+    server = Fake(completion(reply))
+    failure(server, schema)
+    assert hint in said(server.requests[1])

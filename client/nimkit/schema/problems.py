@@ -165,10 +165,19 @@ def _own_fault(node: Schema, value: Any, error: Any) -> _Fault:
     if keyword in ("const", "enum"):
         options = node["enum"] if keyword == "enum" else [node["const"]]
         return _mismatch("const" if len(options) == 1 else "enum", tuple(map(compact, options)), value)
+    if keyword == "uniqueItems" and (index := _first_repeat(value)):
+        return _Fault((index,), keyword, "repeats an earlier item; remove it, and list each item once")
     limit = clip(str(node[keyword]))
+    if keyword == "multipleOf" and type(value) is type(step := node[keyword]) is int:
+        limit += f", such as {value - value % step} or {value - value % step + step}"
     if keyword == "format" and limit in _FORMAT_EXAMPLES:
         limit += f" ({_FORMAT_EXAMPLES[limit]})"
     return _Fault((), keyword, f"{_WANTS[keyword].format(limit)}; got {_shown(value)}")
+
+
+def _first_repeat(items: list[Any]) -> int | None:
+    first_at: dict[str, int] = {}
+    return next((index for index, item in enumerate(items) if first_at.setdefault(repr(item), index) != index), None)
 
 
 def _mismatch(keyword: str, wanted: tuple[str, ...], value: Any) -> _Fault:
