@@ -19,8 +19,6 @@ def test_every_panel_reads_one_of_the_two_jobs():
 @pytest.mark.parametrize("profile", ["nim-1-late", "nim-2-vllm", "nim-2-sglang"])
 def test_every_nim_query_returns_data(profile, tmp_path):
     queries = panel_queries("nim")
-    if profile == "nim-2-sglang":  # the mock does not export SGLang's time per token
-        queries = [query for query in queries if "inter_token_latency" not in query]
     with Mock(profile) as mock, prometheus(tmp_path, nim=mock.url) as ask, httpx.Client(base_url=mock.url) as http:
         chat = {"model": mock.settings.model, "messages": [{"role": "user", "content": "Hello"}]}
         assert unanswered(queries, ask, lambda: http.post("/chat/completions", json=chat).raise_for_status()) == []
