@@ -39,6 +39,17 @@ REWRITES = {
         {**INTEGER, "minimum": 1, "maximum": 9},
     ),
     "huge bound": ({**INTEGER, "minimum": 0, "maximum": 2 * 10**10}, {**INTEGER, "minimum": 0}),
+    "lone negative bound": ({**INTEGER, "minimum": -10}, INTEGER),
+    "positive number": (
+        {"type": "number", "exclusiveMinimum": 0, "maximum": 9.5},
+        {"type": "number", "minimum": 0, "maximum": 10},
+    ),
+    "lone minimum": (
+        {"type": "number", "minimum": 0},
+        {"anyOf": [{"type": "number", "minimum": 0, "maximum": 1}, {"type": "number", "minimum": 0}]},
+    ),
+    "number on both sides of zero": ({"type": "number", "minimum": -90, "maximum": 90}, {"type": "number"}),
+    "bounded free array": ({"type": "array", "minItems": 1}, array(ANY, minItems=1)),
     "fractional step": ({"type": "number", "multipleOf": 0.5}, {"type": "number"}),
     "allOf": (
         {"allOf": [{**INTEGER, "minimum": 1}, {"maximum": 5}]},

@@ -65,7 +65,7 @@ def test_a_root_that_is_no_object_is_wrapped():
 
 
 def test_what_the_form_leaves_out_is_still_checked():
-    assert "twice" in str(refusal(contract_for(set[int]).strict, '{"value": [1, 1]}'))
+    assert "repeats" in str(refusal(contract_for(set[int]).strict, '{"value": [1, 1]}'))
 
 
 @pytest.mark.parametrize(

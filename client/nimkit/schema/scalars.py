@@ -54,7 +54,7 @@ def _kind(value: Any) -> str:
 
 
 def form(kind: str, nodes: list[Schema], *, python: bool) -> Schema | None:
-    """The keywords that go beside a type."""
+    """The keywords that go beside a type, or an `anyOf` that stands for it."""
     if kind == "string":
         return _string(nodes, python=python)
     if kind == "number" and not any(type(node.get("multipleOf")) is int for node in nodes):
@@ -88,7 +88,9 @@ def _integer(nodes: list[Schema]) -> Schema | None:
     step = math.lcm(*(step for step in steps if step <= _MAX_STEP))
     if low > high or (isinstance(low, int) and -(-low // step) * step > high):
         return None
-    wire = {key: bound for key, bound in (("minimum", low), ("maximum", high)) if abs(bound) <= _MAX_BOUND}
+    wire = _range(low, high)
+    if len(wire) == 1 and min(wire.values()) < 0:
+        wire = {}  # older xgrammar blocks valid values under a lone negative bound
     return wire | ({"multipleOf": step} if 1 < step <= _MAX_STEP else {})
 
 
@@ -96,12 +98,18 @@ def _number(nodes: list[Schema]) -> Schema | None:
     low, above, high, below = _bounds(nodes)
     if low > high or low >= below or above >= min(high, below):
         return None
-    bounds = [
-        ("minimum", low) if low > above else ("exclusiveMinimum", above),
-        ("maximum", high) if high < below else ("exclusiveMaximum", below),
-    ]
-    # xgrammar writes a bounded number with six decimals at most.
-    return {key: bound for key, bound in bounds if abs(bound) <= _MAX_BOUND and round(bound, 5) == bound}
+    # Older xgrammar blocks valid numbers under any bounds but whole, inclusive ones from zero up.
+    low, high = _whole(math.floor, max(low, above)), _whole(math.ceil, min(high, below))
+    if not 0 <= low < _MAX_BOUND:
+        return {}
+    if high <= _MAX_BOUND:
+        return _range(low, high)
+    # Under a lone minimum it skips the fractions just above, such as 0.5, so those get a branch.
+    return {"anyOf": [{"type": "number", **_range(low, top)} for top in (low + 1, math.inf)]}
+
+
+def _range(low: float, high: float) -> Schema:
+    return {key: bound for key, bound in (("minimum", low), ("maximum", high)) if abs(bound) <= _MAX_BOUND}
 
 
 def _bounds(nodes: list[Schema]) -> list[Any]:

@@ -120,7 +120,7 @@ class WireWriter:
             return None if kinds else self._nothing("its types contradict each other", path)
         if len(forms) > 1 and forms.keys().isdisjoint(KEYWORDS_OF) and not any(forms.values()):
             return {"type": list(forms)}
-        return any_of([{"type": kind, **form} for kind, form in forms.items()])
+        return any_of([form if "anyOf" in form else {"type": kind, **form} for kind, form in forms.items()])
 
     def _untyped(self, nodes: list[Schema], dropped: list[Union], path: str) -> Schema | None:
         """The form of the type that is implied, if one is. It stays unnamed: the contract allows others."""
@@ -199,7 +199,8 @@ class WireWriter:
         items = []
         for index in range(int(min(most, length + 1))):  # the last stands for all after the prefix
             members = [member for node in nodes for member in self._validator.members(node, index)]
-            if not length and self._needs_no_items(members):
+            # Under a bound, xgrammar allows only the items that are spelt out.
+            if not length and not least and most > _MAX_ITEMS and self._needs_no_items(members):
                 break
             step = f"prefixItems/{index}" if index < length else "items"
             if (item := self._node(members, f"{path}/{step}")) is None:
