@@ -76,8 +76,10 @@ def test_the_smoke_test_fails_and_says_why(settings, arguments, cause):
     assert cause in done.stderr
 
 
-@pytest.mark.parametrize("profile", ["nim-1-early", "nim-2-vllm", "nim-2-sglang"])
+@pytest.mark.parametrize("profile", ["nim-1-early", "nim-2-vllm", "nim-2-sglang", "ignores-all"])
 def test_an_answer_survives_a_stop_that_follows_the_drain(profile):
+    if profile == "ignores-all" and sys.platform != "linux":
+        pytest.skip("with no metrics to read, the drain looks for connections in /proc")
     with ThreadPoolExecutor() as pool:
         with Mock(profile, ttft_ms=1200) as mock:
             answer = start_answer(pool, mock)
@@ -89,11 +91,6 @@ def test_the_drain_gives_up_at_its_timeout():
     with ThreadPoolExecutor() as pool, Mock(ttft_ms=60_000) as mock:
         start_answer(pool, mock)
         assert "drain.timeoutSeconds" in drain(mock, timeout=1).stderr
-
-
-def test_the_drain_takes_no_metrics_for_busy():
-    with Mock("ignores-all") as mock:
-        assert "Not seen idle" in drain(mock, timeout=1).stderr
 
 
 def test_the_drain_does_not_wait_for_a_server_that_is_loading():

@@ -47,6 +47,7 @@ def test_an_upgrade_on_the_last_gpu_does_not_deadlock(namespace, image, all_gpus
         (pod,) = [pod for pod in scheduled_servers(namespace) if "deletionTimestamp" not in pod["metadata"]]
         assert pod["metadata"]["annotations"]["revision"] == revision
         assert pod["spec"]["containers"][0]["resources"]["requests"][GPU] == str(all_gpus)
+    namespace.helm("uninstall", RELEASE, "--wait", "--cascade=foreground")  # the next test needs the GPU
 
 
 @pytest.fixture(scope="module")

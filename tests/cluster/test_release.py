@@ -80,14 +80,13 @@ def test_a_rolling_upgrade_under_streaming_loses_no_request(namespace, mock_valu
 
 def test_prewarm_runs_first_on_an_upgrade_and_its_claim_is_kept(restricted_namespace, mock_values):
     namespace = restricted_namespace
-    values = mock_values | {"prewarm": {"enabled": True}, "persistence": {"accessMode": "ReadWriteMany"}}
-    values["drain"] = {"enabled": False}
+    values = mock_values | {"prewarm": {"enabled": True}, "statefulSet": {"enabled": False}}
     namespace.install(values | {"model": {"profile": "first"}})
     namespace.install(values | {"model": {"profile": "second"}})
 
     assert "pre-upgrade" in namespace.helm("get", "hooks", RELEASE).stdout
-    files = namespace.kubectl("exec", f"{NAME}-0", "--", "ls", "-a", "/model-store").stdout
+    files = namespace.kubectl("exec", f"deployment/{NAME}", "--", "ls", "-a", "/model-store").stdout
     assert files.count(".prewarmed-") == 2
 
-    namespace.helm("uninstall", RELEASE)
+    namespace.helm("uninstall", RELEASE, "--wait", "--cascade=foreground")
     assert "deletionTimestamp" not in namespace.get("persistentvolumeclaim", NAME)["metadata"]

@@ -7,7 +7,9 @@ import argparse
 import re
 import time
 from http.client import HTTPException
+from pathlib import Path
 from urllib.error import HTTPError, URLError
+from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
 # The names of 1.x, vLLM, SGLang and Dynamo, without their prefixes.
@@ -23,14 +25,22 @@ def samples(metrics: str, names: str) -> list[float]:
 
 
 def read_metrics(url: str) -> str:
-    try:
-        response = direct.open(f"{url}/v1/metrics", timeout=10)
-    except HTTPError as error:
-        if error.code != 404:
-            raise
-        response = direct.open(f"{url}/metrics", timeout=10)
-    with response:
-        return str(response.read(), "utf-8")
+    for path in ("/v1/metrics", "/metrics"):
+        try:
+            with direct.open(url + path, timeout=10) as response:
+                return str(response.read(), "utf-8")
+        except HTTPError as error:
+            if error.code != 404:
+                raise
+    return ""
+
+
+def may_have_callers(url: str) -> bool:
+    """Without metrics, any open connection may be a request. Only this pod's own can be seen."""
+    address = urlsplit(url)
+    sockets = "".join(table.read_text() for table in Path("/proc/net").glob("tcp*"))
+    established = rf"^ *\d+: \w+:{address.port:04X} \S+ 01 "
+    return address.hostname != "127.0.0.1" or bool(re.search(established, sockets, re.M))
 
 
 def idle_mark(url: str) -> float | None:
@@ -44,7 +54,8 @@ def idle_mark(url: str) -> float | None:
     except (OSError, HTTPException):
         return None
     in_flight = samples(metrics, IN_FLIGHT)
-    return sum(samples(metrics, WORK_DONE)) if in_flight and not any(in_flight) else None
+    busy = any(in_flight) if in_flight else may_have_callers(url)
+    return None if busy else sum(samples(metrics, WORK_DONE))
 
 
 def drain(url: str, timeout: float, quiet: float) -> None:

@@ -40,6 +40,8 @@ args: [mock, --host, 0.0.0.0]
 {{- define "nimkit.probes" -}}
 {{- $ := first . }}
 {{- $rayWorker := and (eq (last .) "worker") (not $.Values.mock.enabled) }}
+{{- /* The mock's imitations of other servers lack NIM's health routes, as those servers do. */}}
+{{- $notNim := and $.Values.mock.enabled (not (regexMatch "^nim-[12]" ($.Values.mock.profile | default "nim-2"))) }}
 {{- range $name := list "startupProbe" "readinessProbe" "livenessProbe" }}
 {{- $probe := get $.Values $name }}
 {{- if $probe.enabled }}
@@ -49,7 +51,7 @@ args: [mock, --host, 0.0.0.0]
   {{- else if and (eq (toString $probe.method) "script") (not $.Values.mock.enabled) }}
   exec: {command: {{ toJson $probe.command }}}
   {{- else }}
-  httpGet: {path: {{ $probe.path | quote }}, port: http-openai}
+  httpGet: {path: {{ ternary "/v1/models" $probe.path $notNim | quote }}, port: http-openai}
   {{- end }}
   {{- omit $probe "enabled" "path" "method" "command" | toYaml | nindent 2 }}
 {{- end }}

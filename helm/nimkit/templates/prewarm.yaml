@@ -1,3 +1,8 @@
+{{- /* Not empty on an upgrade whose volume exists: the Job then runs first, while the old servers still answer. */}}
+{{- define "nimkit.prewarmsFirst" -}}
+{{- if and .Release.IsUpgrade (or .Values.nfs.enabled (lookup "v1" "PersistentVolumeClaim" .Release.Namespace (include "nimkit.claimName" .))) }}true{{ end }}
+{{- end }}
+
 {{- define "nimkit.prewarmPod" -}}
 {{- $download := ternary "true" `download-to-cache --profiles "$1"` .Values.mock.enabled -}}
 metadata:
@@ -9,8 +14,16 @@ spec:
   {{- if and (include "nimkit.singleNodeClaim" .) (include "nimkit.mostReplicas" . | int) }}
   affinity:
     podAffinity:
+      {{- /* Only the server's node can mount the claim; but before an upgrade there may be no server. */}}
+      {{- if include "nimkit.prewarmsFirst" . }}
+      preferredDuringSchedulingIgnoredDuringExecution:
+        - weight: 100
+          podAffinityTerm:
+            {{- include "nimkit.besideServer" . | nindent 12 }}
+      {{- else }}
       requiredDuringSchedulingIgnoredDuringExecution:
         - {{ include "nimkit.besideServer" . | indent 10 | trim }}
+      {{- end }}
   {{- end }}
   containers:
     - name: prewarm
@@ -37,8 +50,7 @@ kind: Job
 metadata:
   {{- /* A Job's pod cannot be changed, so another pod gets another name. */}}
   {{- include "nimkit.metadata" (list . "prewarm" (print "-prewarm-" (sha256sum $pod | trunc 6))) | nindent 2 }}
-  {{- /* Where the volume exists already, download first, while the old servers still answer. */}}
-  {{- if and .Release.IsUpgrade (or .Values.nfs.enabled (lookup "v1" "PersistentVolumeClaim" .Release.Namespace (include "nimkit.claimName" .))) }}
+  {{- if include "nimkit.prewarmsFirst" . }}
   annotations:
     helm.sh/hook: pre-upgrade
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
