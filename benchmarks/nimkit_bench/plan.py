@@ -17,6 +17,7 @@ from nimkit_bench.workloads import Task, Workload
 from nimkit_bench.workloads.keywords import traps
 
 SAFE_SWEEP = (1, 4, 8)
+WAVES = 4  # requests for each slot of a closed loop, unless a count is given
 COLD_PAIRS = 7
 _FEW_SCHEMAS = 20
 _LARGEST_BLOCK = 20_000  # its failed replies wait in memory for their repair
@@ -120,7 +121,7 @@ def _blocks(config: Config, modes: Sequence[Mode], workloads: Sequence[Workload]
         first = 0
         for load in _loads(config, swept=bool(config.workloads) or workload is workloads[0]):
             width = load.concurrency or ceil(load.rate or 1)
-            count = config.requests or max(8, 4 * width, workload.size)
+            count = config.requests or max(8, WAVES * width, workload.size)
             for number, indices in enumerate(_rounds(range(first, first + count), load, len(modes))):
                 yield from (Block(Cell(mode, workload.name, *load), number, indices) for mode in order)
                 order.reverse()

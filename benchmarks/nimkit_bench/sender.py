@@ -114,7 +114,7 @@ class Sender:
         else:
             record.outcome = parsed.how
             if task.expected is not NO_ANSWER:
-                record.correct = task.contract.dump(parsed.value) == task.expected
+                record.correct = parsed.value == task.expected
 
     async def check_alive(self, when: str) -> None:
         """Tell a failed request from a dead server."""

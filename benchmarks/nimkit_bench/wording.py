@@ -32,14 +32,22 @@ def rate(share: Mapping[str, Any]) -> str:
     return f"{percent(share['share'])} ({percent(share['low']).rstrip('%')}-{percent(share['high'])})"
 
 
+def fraction(share: Mapping[str, Any]) -> str:
+    return f"{share['count']}/{share['of']}"
+
+
 def difference(change: Mapping[str, Any] | None) -> str:
     if change is None:
         return NOTHING
-    return f"{change['change']:+.1%}" + ("" if change["clear"] else " (not clear)")
+    return f"{change['change']:+z.1%}" + ("" if change["clear"] else " (not clear)")
 
 
 def load(cell: Mapping[str, Any]) -> str:
     return f"{cell['concurrency']} in flight" if cell["concurrency"] else f"{cell['rate']:g} a second"
+
+
+def short_load(cell: Mapping[str, Any]) -> str:
+    return str(cell["concurrency"] or f"{cell['rate']:g}/s")
 
 
 def mode(row: Mapping[str, Any]) -> str:

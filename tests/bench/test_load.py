@@ -36,6 +36,7 @@ def test_each_cell_gets_exactly_the_requests_asked_for_and_no_warm_up(nim_mock, 
     found = [(cell["concurrency"], cell["rate"], cell["requests"]) for cell in run.summary["cells"]]
     assert found == [(concurrency, None, 7) for concurrency in (1, 1, 3, 3, 16, 16)]
     assert len(nim_mock.requests) == 42 + 2
+    assert "Too few requests to keep up the load of json_schema on flat at 3" in run.stderr
 
 
 def test_modes_take_turns_on_the_same_messages_with_a_fresh_start(nim_mock, tmp_path):

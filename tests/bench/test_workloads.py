@@ -58,7 +58,7 @@ def test_rows_bring_prompts_schemas_and_answers(tmp_path):
     schema, lines = tmp_path / "order.json", tmp_path / "rows.jsonl"
     schema.write_text(json.dumps(ORDER))
     written = [
-        {"Prompt": "One.", "expected": None},
+        {"Prompt": "One.", "expected": {"item": "bolt", "quantity": 1.0}},
         "Two.",
         {"id": "n", "schema": {"type": "integer"}, "messages": [{"role": "user", "content": "Three."}]},
         {"id": "n", "schema": {"type": "string"}, "prompt": "Four."},
@@ -66,7 +66,7 @@ def test_rows_bring_prompts_schemas_and_answers(tmp_path):
     lines.write_text("\r\n\r\n".join(map(json.dumps, written)), encoding="utf-8-sig")
     tasks = tasks_of(own_workload(str(schema), None, lines))
     assert [(task.schema, task.messages[0]["content"], task.expected) for task in tasks] == [
-        ("order.json", "One.", None),
+        ("order.json", "One.", {"item": "bolt", "quantity": 1}),
         ("order.json", "Two.", NO_ANSWER),
         ("n", "Three.", NO_ANSWER),
         ("n (line 7)", "Four.", NO_ANSWER),
@@ -79,6 +79,8 @@ def test_rows_bring_prompts_schemas_and_answers(tmp_path):
         ('{"question": "Why?"}', 'line 1, has no "schema".*question'),
         ('\n{"schema": {"type": "strnig"}}', "line 2: "),
         ('{"schema": {"type": "string"}, "prompt": 5}', "line 1: the prompt"),
+        ('{"schema": {}, "prompt": "One."}\n{"schema": {}, "promt": "Two."}', 'line 2, has no "prompt".*promt'),
+        ('{"schema": {"type": "integer"}, "expected": "1"}', 'line 1: "expected" breaks the schema'),
         ("\n", "holds no schema"),
     ],
 )

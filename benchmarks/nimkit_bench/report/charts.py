@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from math import ceil, floor, log10
 from typing import NamedTuple
 
-from nimkit_bench.summary.cells import Figures
-from nimkit_bench.wording import cell_name, mode, number
+from nimkit_bench.summary.cells import Figures, sweeps
+from nimkit_bench.wording import cell_name, mode, number, short_load
 
 LEFT, RIGHT, TOP, BOTTOM = 64, 736, 16, 284
 
@@ -55,13 +55,7 @@ class Axis:
 
 
 def charts(cells: Sequence[Figures]) -> list[Chart]:
-    """One for each workload that was swept over several loads, or else for the first."""
-    by_workload: dict[str, list[Figures]] = {}
-    for cell in cells:
-        if cell["latency_ms"]["p95"] is not None:
-            by_workload.setdefault(cell["workload"], []).append(cell)
-    swept = [group for group in by_workload.values() if len(group) > len({cell["mode"] for cell in group})]
-    return [_chart(group) for group in swept or list(by_workload.values())[:1]]
+    return [_chart(sweep) for sweep in sweeps(cell for cell in cells if cell["latency_ms"]["p95"] is not None)]
 
 
 def _chart(cells: Sequence[Figures]) -> Chart:
@@ -70,8 +64,7 @@ def _chart(cells: Sequence[Figures]) -> Chart:
     series: dict[tuple[str, bool], Series] = {}
     for cell in cells:
         pace, latency = cell["valid_per_second"], cell["latency_ms"]["p95"]
-        label = str(cell["concurrency"] or f"{cell['rate']:g}/s")
         title = f"{cell_name(cell)}: {number(pace)} valid a second, p95 {number(latency)} ms"
         line = series.setdefault((cell["mode"], not cell["rate"]), Series(cell["mode"], mode(cell), []))
-        line.points.append(Point(across.place(pace), up.place(latency), label, title))
+        line.points.append(Point(across.place(pace), up.place(latency), short_load(cell), title))
     return Chart(cells[0]["workload"], across.ticks(), up.ticks(), list(series.values()))

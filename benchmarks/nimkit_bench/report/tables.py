@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from nimkit_bench.summary.cells import TIMES, Figures
-from nimkit_bench.wording import NOTHING, difference, kinds, load, mode, number, percent, rate
+from nimkit_bench.summary.cells import TIMES, Figures, sweeps
+from nimkit_bench.wording import NOTHING, difference, fraction, kinds, load, mode, number, percent, rate, short_load
 
 
 class Table(NamedTuple):
@@ -17,21 +17,38 @@ class Table(NamedTuple):
 
 
 def for_terminal(summary: Figures) -> list[Table]:
-    tables = [brief(summary), failures(summary), cold_start(summary), coverage(summary), keywords(summary)]
-    return [table for table in tables if table.rows]
+    """Fewer columns than the page has, to fit in 80."""
+    tables = [*map(_sweep, sweeps(summary["cells"])), _validity(summary), cold_start(summary)]
+    return [table for table in [*tables, coverage(summary, fraction), keywords(summary)] if table.rows]
 
 
-def brief(summary: Figures) -> Table:
+def _sweep(cells: Sequence[Figures]) -> Table:
     rows = [
         [
-            *_names(cell),
-            f"{cell['valid']}/{cell['requests']}",
+            short_load(cell),
+            mode(cell),
+            fraction(cell["after_repairs"][0]["usable"]),
             *map(number, [cell["valid_per_second"], cell["output_tokens_per_second"]]),
             *map(number, [cell["ttft_ms"]["p50"], cell["latency_ms"]["p95"]]),
         ]
-        for cell in summary["cells"]
+        for cell in cells
     ]
-    return Table("Throughput", ["Workload", "Load", "Mode", "Valid", "Valid/s", "Tokens/s", "TTFT ms", "p95 ms"], rows)
+    header = ["Load", "Mode", "Valid", "Valid/s", "Tokens/s", "TTFT ms", "p95 ms"]
+    return Table(f"Throughput on {cells[0]['workload']}", header, rows)
+
+
+def _validity(summary: Figures) -> Table:
+    rows = [
+        [
+            mode(row),
+            rate(row["after_repairs"][0]["usable"]),
+            percent(row["valid_lenient"]["share"]),
+            _after_repair(row),
+            percent(row["correct"]["share"]),
+        ]
+        for row in summary["modes"]
+    ]
+    return Table("Valid replies on all workloads", ["Mode", "At once", "Lenient", "Repaired", "Correct"], rows)
 
 
 def throughput(summary: Figures) -> Table:
@@ -39,7 +56,7 @@ def throughput(summary: Figures) -> Table:
     rows = [
         [
             *_names(cell),
-            f"{cell['valid']:,}/{cell['requests']:,}",
+            fraction(cell["after_repairs"][0]["usable"]),
             *(number(cell[f"{name}_per_second"]) for name in ("valid", "goodput", "output_tokens")),
             *(number(cell[name]["p50"]) for name in TIMES),
             *(number(cell["latency_ms"][rank]) for rank in ("p95", "p99")),
@@ -110,12 +127,12 @@ def failing_schemas(summary: Figures) -> Table:
             row["schema"],
             _mode(summary, row),
             rate(row["failure_rate"]),
-            percent(1 - row["after_repairs"][-1]["usable"]["share"]) if row["after_repairs"][1:] else NOTHING,
+            _after_repair(row),
             kinds(row["outcomes"]),
         ]
         for row in summary["failing_schemas"]
     ]
-    return Table("Schemas that failed", ["Schema", "Mode", "Failed at once", "After repair", "How"], rows)
+    return Table("Schemas that failed", ["Schema", "Mode", "Failed at once", "Valid after repair", "How"], rows)
 
 
 def cold_start(summary: Figures) -> Table:
@@ -133,12 +150,12 @@ def cold_start(summary: Figures) -> Table:
     return Table("Cold start", ["Schema", "Mode", "First use", "Repeat", "Compile", "Interval", "Pairs"], rows, legend)
 
 
-def coverage(summary: Figures) -> Table:
+def coverage(summary: Figures, shown: Callable[[Figures], str] = rate) -> Table:
     rows = [
         [
             _mode(summary, row),
             f"as {row['form']}",
-            *(rate(row[name]) for name in ("declared", "empirical", "compliance")),
+            *(shown(row[name]) for name in ("declared", "empirical", "compliance")),
             f"{row['declared']['of']} of {row['declared']['of'] + row['not_tried']}",
         ]
         for row in summary["coverage"]
@@ -166,6 +183,10 @@ def keywords(summary: Figures) -> Table:
     ]
     legend = "The model is told to break the keyword. Where it is ignored, the SDK's validation still catches it."
     return Table("Keywords", ["Keyword", "Mode", "As written", "As sent"], rows, legend)
+
+
+def _after_repair(row: Figures) -> str:
+    return percent(row["after_repairs"][-1]["usable"]["share"]) if row["after_repairs"][1:] else NOTHING
 
 
 def _names(cell: Figures) -> list[str]:

@@ -114,6 +114,15 @@ def setting(cell: Figures) -> tuple[str, int | None, float | None]:
     return cell["workload"], cell["concurrency"], cell["rate"]
 
 
+def sweeps(cells: Iterable[Figures]) -> list[list[Figures]]:
+    """The cells of each workload that met as many loads as any did."""
+    by_workload: dict[str, list[Figures]] = {}
+    for cell in cells:
+        by_workload.setdefault(cell["workload"], []).append(cell)
+    loads = {name: len(set(map(setting, group))) for name, group in by_workload.items()}
+    return [group for name, group in by_workload.items() if loads[name] == max(loads.values())]
+
+
 def best_of(cells: Iterable[Figures]) -> Figures:
     return max(cells, key=lambda cell: cell["goodput_per_second"])
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from nimkit_bench.plan import WAVES
 from nimkit_bench.shards import records_path
 from nimkit_bench.summary.cells import Figures
 from nimkit_bench.wording import cell_name, percent, some
 
 _SERVED_BY = {
-    "mock": "This server is nimkit's mock, so every figure is simulated.",
+    "mock": "This server is nimkit's mock, so every figure is simulated, and its answers are made up.",
     "gateway": "This server is nimkit's gateway. It validates and repairs by itself, so a first attempt here may "
     "be several at the model.",
 }
@@ -75,6 +76,8 @@ def _of_cells(summary: Figures) -> Iterator[str]:
             f"The client was saturated in {some(busy, 2)}, so those figures show its limit and not the server's. "
             "Add --processes, or use a quieter machine."
         )
+    if thin := [cell_name(cell) for cell in cells if cell["planned"] < WAVES * (cell["concurrency"] or 0)]:
+        yield f"Too few requests to keep up the load of {some(thin, 2)}, so throughput reads low. Raise --requests."
     if any(cell["output_tokens_per_second"] is None for cell in cells):
         yield "The server reports no token counts, so there are no figures for tokens."
     cached = max((cell["cached_prompt_share"] or 0 for cell in cells), default=0)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from nimkit import PromptError, SchemaError, UsageError
+from nimkit import OutputError, UsageError
 from nimkit.lowlevel import Contract, as_messages, contract_for, load_contract, read_json_lines
 from nimkit_bench.workloads.task import NO_ANSWER, Task, Workload
 
@@ -45,22 +46,35 @@ def _schemas(reference: str) -> list[Named]:
 
 
 def _named(name: str, reference: str) -> Named:
+    spec = load_contract(reference)
     with _naming(reference):
-        return name, contract_for(load_contract(reference))
+        return name, contract_for(spec)
 
 
 def _row_tasks(path: Path, schemas: list[Named], prompt: str | None) -> Iterator[Task]:
+    lines = read_json_lines(path, text_key="prompt")
+    rows = {number: {key.strip().lower(): value for key, value in row.items()} for number, row in lines}
+    if prompt is None and not schemas and not any("prompt" in row or "messages" in row for row in rows.values()):
+        prompt = ANY_EXAMPLE  # a set of schemas. Among rows with prompts, a missing one is a mistake.
     names = _Names()
-    for number, written in read_json_lines(path, text_key="prompt"):
-        row, place = {key.strip().lower(): value for key, value in written.items()}, f"{path}, line {number}"
-        asked = row.get("messages", row.get("prompt", prompt))
-        if "schema" not in row and not (schemas and asked is not None):
-            wanted = '"prompt" or "messages"' if schemas else '"schema", and no --schema was given'
-            raise UsageError(f"{place}, has no {wanted}. Its keys: {', '.join(written) or 'none'}.")
+    for number, row in rows.items():
+        place = f"{path}, line {number}"
+        asked: Any = row.get("messages", row.get("prompt", prompt))
+        for key, missing in (("schema", "schema" not in row and not schemas), ("prompt", asked is None)):
+            if missing:
+                raise UsageError(f'{place}, has no "{key}", and there is no --{key}. Its keys: {", ".join(row)}.')
         with _naming(place):
-            messages = as_messages(ANY_EXAMPLE if asked is None else asked)
             own = [names.of(contract_for(row["schema"]), row.get("id"), number)] if "schema" in row else schemas
-        yield from (Task(name, contract, messages, row.get("expected", NO_ANSWER)) for name, contract in own)
+            yield from (Task(name, contract, as_messages(asked), _answer(row, contract)) for name, contract in own)
+
+
+def _answer(row: dict[str, Any], contract: Contract[Any]) -> Any:
+    if "expected" not in row:
+        return NO_ANSWER
+    try:
+        return contract.validate(row["expected"], json.dumps(row["expected"], default=str))
+    except OutputError as error:
+        raise UsageError(f'"expected" breaks the schema, so no reply could be correct ({error}).') from error
 
 
 class _Names:
@@ -80,5 +94,5 @@ class _Names:
 def _naming(place: str) -> Iterator[None]:
     try:
         yield
-    except (SchemaError, PromptError) as error:
+    except UsageError as error:
         raise UsageError(f"{place}: {error}") from error
