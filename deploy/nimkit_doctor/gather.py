@@ -62,11 +62,12 @@ class Survey:
 
     def releases(self) -> tuple[list[Release], Unknown | None]:
         """The installed releases, and the reason if some may be hidden."""
+        # Someone with narrow rights is refused even a kind that the cluster does not have.
+        has_groups = attempt(self._kinds, _GROUPS)
         lists = [
             attempt(self._cluster.list, model, path.format(self._namespace), labelSelector=_OURS)
             for model, path in _INSTALLED
-            # Someone with narrow rights is refused even a kind that the cluster does not have.
-            if _GROUPS not in path or attempt(self._kinds, _GROUPS)
+            if has_groups or _GROUPS not in path
         ]
         # A LeaderWorkerSet owns StatefulSets, which are not the chart's.
         objects = [o for found in lists if not isinstance(found, Unknown) for o in found if not o.owners]
