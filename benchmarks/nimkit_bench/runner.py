@@ -66,7 +66,7 @@ async def _run_shard(plan: Plan, progress: Progress) -> str:
 async def _work(plan: Plan, shard: Shard, sender: Sender) -> None:
     """Shard 0 alone sends what must meet an idle server."""
     leads = shard.number == 0
-    await sender.check_alive("before the first request")
+    await sender.connect()
     await asyncio.sleep((plan.config.start_at or 0) - time())
     shard.state["started"] = time()
     for mode, task in plan.warmups if leads else ():

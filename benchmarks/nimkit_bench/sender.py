@@ -13,7 +13,6 @@ from nimkit import (
     Mode,
     NimkitError,
     OutputError,
-    RequestRejected,
     SchemaError,
 )
 from nimkit.lowlevel import (
@@ -42,6 +41,7 @@ from nimkit_bench.workloads import NO_ANSWER, Task
 T = TypeVar("T")
 Messages = Sequence[Mapping[str, Any]]
 
+_DEAD = (None, 500, 502, 503, 504)  # what a health route then gives; None is no answer at all
 _KEPT_CHARACTERS = 2000
 LONG_SILENCE_SECONDS = 60.0
 _SETTLE_SECONDS = 0.3  # a dying engine still answers its health route for a moment
@@ -61,6 +61,10 @@ class Sender:
         self._pool = AsyncPool(self.server.endpoint)
         self._epoch = time() - perf_counter()
         self._last_heard = perf_counter()
+
+    async def connect(self) -> None:
+        """Load the HTTP stack, which would otherwise count as the first request's latency."""
+        await self.run(trouble(self.server.endpoint))
 
     async def close(self) -> None:
         await self._pool.close()
@@ -119,7 +123,7 @@ class Sender:
     async def check_alive(self, when: str) -> None:
         """Tell a failed request from a dead server."""
         down = await self.run(trouble(self.server.endpoint))
-        if down and not isinstance(down, RequestRejected) and getattr(down, "status", None) != 429:
+        if down and getattr(down, "status", None) in _DEAD:
             raise ServerDown(f"the server stopped answering {when}: {down}")
         if perf_counter() - self._last_heard > LONG_SILENCE_SECONDS:  # an engine can hang behind a live health route
             ping = ChatRequest(self.target.model, as_messages("Say hi."), {"max_tokens": 1}, probe=True)

@@ -9,6 +9,8 @@ from nimkit import AsyncClient, Mode, NimkitError
 from nimkit.lowlevel import AsyncDriver, AsyncPool, Deadline, Line, Server
 from nimkit_bench.config import Config
 
+_PROBE_SECONDS = 120  # for all of them; --timeout is for one measured request
+
 
 @dataclass(frozen=True)
 class Target:
@@ -24,7 +26,7 @@ class Target:
 
 
 async def discover(config: Config) -> Target:
-    client = AsyncClient(config.url, config.model, config.api_key, extra_body=config.fields, deadline=config.timeout)
+    client = AsyncClient(config.url, config.model, config.api_key, extra_body=config.fields, deadline=_PROBE_SECONDS)
     async with client:
         found = await client.capabilities(full=True)
     enforcement: dict[Mode, str] = {mode: finding.status for mode, finding in found.spellings.items()}
@@ -38,7 +40,7 @@ async def _context(config: Config) -> int | None:
     server, pool = Server(config.endpoint), AsyncPool(config.endpoint)
     try:
         with suppress(NimkitError):
-            await AsyncDriver(pool, server.find_model(Line(server.endpoint, Deadline(config.timeout), 0))).run()
+            await AsyncDriver(pool, server.find_model(Line(server.endpoint, Deadline(_PROBE_SECONDS), 0))).run()
     finally:
         await pool.close()
     return server.context

@@ -18,7 +18,7 @@ def test_a_server_that_is_down_is_named_and_earlier_results_stay(tmp_path):
     with Mock() as mock:
         before = bench(mock, tmp_path, f"{ONE_CELL} --requests 1").summary
     with pytest.raises(NimkitError, match=re.escape(f"the connection to {mock.url} failed")):
-        bench(mock, tmp_path, "--timeout 0.5")
+        bench(mock, tmp_path)
     assert Run(tmp_path, 1, "", "").summary == before
 
 

@@ -58,9 +58,10 @@ def caveats(summary: Figures, states: Sequence[Figures]) -> list[str]:
 
 
 def _of_modes(summary: Figures) -> Iterator[str]:
-    used = dict.fromkeys(row["mode"] for part in ("modes", "coverage", "cold_start") for row in summary[part])
+    used = {row["mode"] for part in ("modes", "coverage", "cold_start") for row in summary[part]}
+    findings = summary["target"]["enforcement"].items()
     for finding, note in _NOT_ENFORCED.items():
-        if modes := [mode for mode in used if summary["target"]["enforcement"].get(mode, "unknown") == finding]:
+        if modes := [mode for mode, found in findings if found == finding and (mode in used or found == "unknown")]:
             yield note.format(some(modes))
     for row in summary["modes"]:
         loose = sum(row["outcomes"].get(kind, 0) for kind in ("fenced", "scanned", "no_json"))
