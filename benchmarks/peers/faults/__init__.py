@@ -1,0 +1,1 @@
+"""What each client gives its caller when the server or the model misbehaves."""

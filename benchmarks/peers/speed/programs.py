@@ -1,0 +1,90 @@
+"""Paths that are whole programs: a fresh Python, the command line, the mock and the benchmark's report."""
+
+import json
+import resource
+import subprocess
+import sys
+from time import perf_counter, process_time, thread_time
+
+from ..processes import start_mock
+from . import paths
+from .paths import Bench, Job
+from .workloads import respond
+
+MOCK = {"chunk_tokens": 4, "max_model_len": 10**7}
+"""No latency, and 16 characters in each event."""
+
+_NIMKIT = [sys.executable, "-m", "nimkit_cli"]
+
+
+def cold_start(bench: Bench, first_value: bool) -> Job:
+    command = [sys.executable, "-W", "ignore", "-m", f"{__package__}.cold", bench.name, bench.contender.url]
+    return lambda: float(_output(command).split()[first_value])
+
+
+def help_page(bench: Bench) -> Job:
+    """By the clock, as a person waits for it."""
+
+    def job() -> float:
+        started = perf_counter()
+        _output([*_NIMKIT, "--help"])
+        return perf_counter() - started
+
+    return job
+
+
+def generate(bench: Bench, rows: int = 0) -> Job:
+    """`nimkit generate` for one prompt, or for a file of so many."""
+    schema, prompts, out = (bench.folder / name for name in ("schema.json", "prompts.txt", "out.jsonl"))
+    schema.write_text(json.dumps(bench.workload.schema().model_json_schema()))
+    prompts.write_text("".join(f"{bench.workload.prompt} Row {row}.\n" for row in range(rows)))
+    source = [f"--input={prompts}", f"--out={out}"] if rows else [bench.workload.prompt]
+
+    def job() -> float:
+        out.unlink(missing_ok=True)
+        return _cpu([*_NIMKIT, "generate", f"--url={bench.contender.url}", f"--schema={schema}", *source])
+
+    return job
+
+
+def report(bench: Bench, requests: int) -> Job:
+    from nimkit_bench.report import write_report
+
+    load = ["--suites=throughput", "--workloads=flat", "--modes=json_schema", "--concurrency=32", "--no-streaming"]
+    _output(
+        [*_NIMKIT, "bench", f"--url={bench.contender.url}", f"--out={bench.folder}", f"--requests={requests}", *load]
+    )
+
+    def job() -> float:
+        started = process_time()
+        write_report(bench.folder)
+        return process_time() - started
+
+    return job
+
+
+def mock(bench: Bench, streamed: bool) -> Job:
+    """The mock runs on a thread of this process, so its time is what the calling thread did not take."""
+    bench.contender.url = start_mock(respond, MOCK)
+    client = paths.stream(bench) if streamed else paths.call(bench)
+
+    def job() -> float:
+        started = process_time() - thread_time()
+        client()
+        return process_time() - thread_time() - started
+
+    return job
+
+
+def _output(command: list[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr[-300:])
+    return done.stdout
+
+
+def _cpu(command: list[str]) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    _output(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
