@@ -78,7 +78,7 @@ spec:
   containers:
     - name: results
       image: ${IMAGE}
-      command: [sleep, 7d]
+      command: [sleep, "604800"] # a week
       resources:
         requests: {cpu: 10m, memory: 64Mi}
         limits: {memory: 1Gi}

@@ -9,12 +9,7 @@ from random import getrandbits
 from time import perf_counter, time
 from typing import Any, TypeVar
 
-from nimkit import (
-    Mode,
-    NimkitError,
-    OutputError,
-    SchemaError,
-)
+from nimkit import Mode, NimkitError, OutputError, SchemaError
 from nimkit.lowlevel import (
     AsyncDriver,
     AsyncPool,
@@ -23,6 +18,7 @@ from nimkit.lowlevel import (
     Completion,
     Contract,
     Deadline,
+    Endpoint,
     Flow,
     Line,
     Server,
@@ -56,7 +52,8 @@ class Sender:
         self.config = config
         self.target = target
         self.keep = keep
-        self.server = Server(config.endpoint, target.model)
+        headers = {} if target.keep_alive else {"connection": "close"}
+        self.server = Server(Endpoint(config.url, config.api_key, headers), target.model)
         self.server.context = target.context
         self._pool = AsyncPool(self.server.endpoint)
         self._epoch = time() - perf_counter()
@@ -108,7 +105,6 @@ class Sender:
         return completion
 
     def grade(self, record: Record, completion: Completion, task: Task, form: Contract[Any]) -> None:
-        record.correct = None if task.expected is NO_ANSWER else False
         try:
             parsed = judge(completion, form, checks=task.checks)
         except OutputError as error:

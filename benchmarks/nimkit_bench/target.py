@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from nimkit import AsyncClient, Mode, NimkitError
-from nimkit.lowlevel import AsyncDriver, AsyncPool, Deadline, Line, Server
+from nimkit.lowlevel import AsyncDriver, AsyncPool, Deadline, Endpoint, Fetch, Flow, Line, Server
 from nimkit_bench.config import Config
 
 _PROBE_SECONDS = 120  # for all of them; --timeout is for one measured request
@@ -23,6 +23,7 @@ class Target:
     strict: bool
     served_by: str | None
     context: int | None
+    keep_alive: bool = True
 
 
 async def discover(config: Config) -> Target:
@@ -31,16 +32,21 @@ async def discover(config: Config) -> Target:
         found = await client.capabilities(full=True)
     enforcement: dict[Mode, str] = {mode: finding.status for mode, finding in found.spellings.items()}
     enforcement["prompt"] = "none"
-    context = await _context(config)
-    return Target(client.base_url, found.model, found.mode, enforcement, found.strict, found.served_by, context)
-
-
-async def _context(config: Config) -> int | None:
-    """The model's context in tokens, where the server lists one model and says it."""
-    server, pool = Server(config.endpoint), AsyncPool(config.endpoint)
+    pool = AsyncPool(config.endpoint)
     try:
-        with suppress(NimkitError):
-            await AsyncDriver(pool, server.find_model(Line(server.endpoint, Deadline(_PROBE_SECONDS), 0))).run()
+        context, keep_alive = await AsyncDriver(pool, _habits(config.endpoint)).run()
     finally:
         await pool.close()
-    return server.context
+    return Target(
+        client.base_url, found.model, found.mode, enforcement, found.strict, found.served_by, context, keep_alive
+    )
+
+
+def _habits(endpoint: Endpoint) -> Flow[tuple[int | None, bool]]:
+    """The model's context in tokens, where the server says it, and whether its connections can be used again."""
+    server, deadline = Server(endpoint), Deadline(_PROBE_SECONDS)
+    with suppress(NimkitError):
+        yield from server.find_model(Line(endpoint, deadline, retries=0))
+    response = yield Fetch("/v1/models", deadline)
+    # llama.cpp hangs up after each stream without saying so. With no retry, the next request would count as failed.
+    return server.context, response.headers.get("server") != "llama.cpp"

@@ -11,6 +11,7 @@ from tests.bench.support import invoke
     ("constrained", "free", "mode", "words"),
     [
         ({}, {"failed": 30}, "json_schema", "json_schema is clearly more often valid than prompt"),
+        ({}, {"failed": 100}, "json_schema", "json_schema is clearly more often valid than prompt"),
         ({"latency": 300}, {"failed": 30}, "json_schema", "Use json_schema."),
         ({"latency": 200}, {}, "prompt", "prompt is clearly faster than json_schema"),
         ({"correct": False}, {"correct": True}, "prompt", "prompt is clearly more often correct"),

@@ -17,7 +17,7 @@ from nimkit_bench.plan import Block
 from nimkit_bench.records import BROKE_DOWN, Record
 from nimkit_bench.sender import Sender, ServerDown
 from nimkit_bench.suites.repair import repair
-from nimkit_bench.workloads import Task, Workload
+from nimkit_bench.workloads import NO_ANSWER, Task, Workload
 
 T = TypeVar("T")
 
@@ -80,6 +80,7 @@ class BlockRun:
     async def _attempt(self, index: int, due: float | None = None) -> None:
         sender, task, (cell, round_number, _) = self._sender, self._workload.task(index), self._block
         form, record = sender.form(cell.mode, task), Record("load", *cell, round_number, index, task.schema)
+        record.correct = None if task.expected is NO_ANSWER else False
         completion = await sender.send(record, sender.request(cell.mode, sender.prompt(task, form), form), due)
         if completion:
             sender.grade(record, completion, task, form)

@@ -14,8 +14,8 @@ _NOT_AS_NAMED = ("ignored", "rejected")
 
 def recommend(summary: Figures) -> Figures:
     measured = sorted(summary["modes"], key=lambda row: MODES.index(row["mode"]))
-    rows = {row["mode"]: row for row in measured if row["valid"] and row["enforcement"] not in _NOT_AS_NAMED}
-    if not rows:
+    rows = {row["mode"]: row for row in measured if row["enforcement"] not in _NOT_AS_NAMED}
+    if not any(row["valid"] for row in rows.values()):
         return {"mode": None, "clear": False, "headline": _nothing_to_choose(summary), "reasons": _coverage(summary)}
 
     swept = summary["cells"][0]["workload"]
@@ -37,6 +37,7 @@ def recommend(summary: Figures) -> Figures:
             winner = next(mode for mode in leaders if tuple(interval(mode)) == tuple(best))
             reasons.append(f"{winner} is clearly {merit} than {some(beaten)}.")
 
+    leaders.sort(key=lambda mode: not rows[mode]["valid"])
     mode = leaders[0]
     reasons += [_validity(rows[mode]), *([_capacity(peaks[mode], summary)] if mode in peaks else [])]
     reasons += [_failing(mode, summary), *_coverage(summary)]
@@ -46,7 +47,7 @@ def recommend(summary: Figures) -> Figures:
 
 def _headline(leaders: Sequence[str], measured: int) -> str:
     if len(leaders) > 1:
-        return f"Use {leaders[0]}, which the SDK prefers: there is no clear difference from {some(leaders[1:], 5)}."
+        return f"Use {leaders[0]}, though there is no clear difference from {some(leaders[1:], 5)}."
     return f"Use {leaders[0]}." if measured > 1 else f"Only {leaders[0]} was measured."
 
 
@@ -54,7 +55,7 @@ def _nothing_to_choose(summary: Figures) -> str:
     if not summary["modes"]:
         return "No mode was measured under load, so none is recommended."
     if any(row["valid"] for row in summary["modes"]):
-        return "The server enforces none of these modes. Measure those that `nimkit probe` shows as enforced."
+        return "Only modes that the server does not enforce gave valid objects. Measure those that `nimkit probe` shows as enforced."
     return "No mode gave a valid object at the first attempt. The failures below say why."
 
 
