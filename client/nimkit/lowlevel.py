@@ -68,6 +68,6 @@ __all__ = [
     "repairs",
     "trouble",
     "with_schema",
-    "within",
     "with_text",
+    "within",
 ]
