@@ -72,3 +72,21 @@ def test_nim_is_healthy_only_once_loaded_and_keeps_its_cache(gpu_profile):
     gpu_profile("exec", "-T", "nim", "sh", "-c", "id -u >/opt/nim/.cache/weights")
     gpu_profile("down")
     assert gpu_profile("run", "--rm", "-T", "--entrypoint", "cat", "nim", "/opt/nim/.cache/weights") == "4321"
+
+
+def test_the_gateway_wants_a_key_and_serves_the_mock(docker_compose_project_name):
+    def run(*arguments):
+        settings = {"COMPOSE_PROFILES": "mock,gateway", "NIM_PORT": "0", "GATEWAY_PORT": "0"}
+        project = ["--project-name", f"{docker_compose_project_name}-gateway"]
+        return compose(*project, *arguments, **settings, NIMKIT_GATEWAY_KEYS="first,second").stdout.strip()
+
+    try:
+        run("up", "--build", "--wait")
+        url = f"http://{run('port', 'gateway', '8080')}"
+        assert httpx.get(f"{url}/v1/models").status_code == 401
+        with nimkit.Client(url, api_key="second") as client:
+            assert isinstance(client.generate(Order, "Ada wants 14 bolts.").value, Order)
+        scrape = "import urllib.request as http; print(http.urlopen('http://nimkit-gateway:9090/metrics').read())"
+        assert 'outcome="valid"' in run("exec", "-T", "mock", "python3", "-c", scrape)
+    finally:
+        run(*REMOVE)
