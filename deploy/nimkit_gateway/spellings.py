@@ -6,9 +6,10 @@ So what looks like one and cannot be translated is refused.
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from nimkit import OutputError
@@ -121,9 +122,13 @@ def one_constraint(spellings: list[Spelling]) -> Constraint:
     constraint = _translated(first)
     for other in others:
         implied = other.kind == "json_object" and constraint.schema.get("type") == "object"
-        if not implied and replace(_translated(other), description=constraint.description) != constraint:
+        if not implied and _meaning(_translated(other)) != _meaning(constraint):
             raise unsupported(other.param, f"it differs from `{first.param}`, and an answer has one constraint")
     return constraint
+
+
+def _meaning(constraint: Constraint) -> tuple[bool, str]:
+    return constraint.bare, json.dumps(constraint.schema, sort_keys=True)  # `==` would take true for 1
 
 
 def _translated(spelling: Spelling) -> Constraint:

@@ -39,7 +39,10 @@ def test_an_upgrade_that_changes_the_spelling_costs_callers_nothing(restricted_n
         return {
             "replicaCount": 2,
             "mock": {"enabled": True, "image": image, "profile": profile},
-            "env": [{"name": "NIMKIT_MOCK_ITL_MS", "value": "30"}],
+            "env": [
+                {"name": "NIMKIT_MOCK_ITL_MS", "value": "30"},
+                {"name": "NIMKIT_MOCK_DAMAGE", "value": "prose_only=0.5"},  # where the spelling is ignored
+            ],
             "networkPolicy": {"allowedNamespaces": [namespace.name]},
             "gateway": {
                 "enabled": True,

@@ -1,5 +1,6 @@
 """A gateway as a process, and the requests that tests send to one."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -90,3 +91,9 @@ def gateway_process(upstream, folder, *flags, **variables):
             yield Process(url, popen, log)
         finally:
             popen.kill()
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.01)
