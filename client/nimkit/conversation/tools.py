@@ -8,7 +8,8 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Any, NotRequired, get_type_hints
+from typing import Annotated, Any, NotRequired, TypeAlias, get_type_hints
+from weakref import WeakKeyDictionary
 
 from nimkit.errors import NimkitError, OutputError, ToolError, UsageError
 from nimkit.reply import decode
@@ -19,28 +20,34 @@ from nimkit.wire.completion import ToolCall
 
 log = logging.getLogger("nimkit")
 
+_Form: TypeAlias = tuple[Contract[dict[str, Any]], dict[str, Any]]
+
+# Deriving a tool's contract costs more than a turn, and a server makes a session for each request.
+# A function is known both plain and bound to an object, since binding takes away an argument.
+_FORMS: WeakKeyDictionary[Callable[..., Any], dict[bool, _Form]] = WeakKeyDictionary()
+
 
 class Tool:
     """The signature gives the schema of the arguments, and the docstring their descriptions."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        import docstring_parser
-
         self.function = function
         self.name: str = getattr(function, "__name__", "")
         if not (inspect.isroutine(function) and re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name)):
             raise UsageError(f"a tool must be a function or method with a plain ASCII name, not {function!r}.")
-        doc = docstring_parser.parse(inspect.getdoc(function) or "")
-        described = {param.arg_name: param.description for param in doc.params}
-        self.contract: Contract[dict[str, Any]] = contract_for(self._arguments_type(described))
-        self.definition = {
-            "type": "function",
-            "function": {
-                "name": self.name,
-                "description": (doc.description or "").strip(),
-                "parameters": json.loads(self.contract.text),
-            },
-        }
+        source = getattr(function, "__func__", function)
+        known = _FORMS.setdefault(source, {}) if inspect.isfunction(source) else {}
+        if (bound := source is not function) not in known:
+            known[bound] = self._form()
+        self.contract, self.definition = known[bound]
+
+    def _form(self) -> _Form:
+        import docstring_parser
+
+        doc = docstring_parser.parse(inspect.getdoc(self.function) or "")
+        contract = contract_for(self._arguments_type({param.arg_name: param.description for param in doc.params}))
+        described = {"description": (doc.description or "").strip(), "parameters": json.loads(contract.text)}
+        return contract, {"type": "function", "function": {"name": self.name, **described}}
 
     def _arguments_type(self, described: dict[str, str | None]) -> Any:
         """A TypedDict, so that an argument which is left out gets the function's own default."""

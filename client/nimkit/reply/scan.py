@@ -9,7 +9,7 @@ import orjson
 from nimkit.reply.fixes import COMMENT, CURLY_QUOTED, DOUBLE_QUOTED, SINGLE_QUOTED, fix
 from nimkit.reply.span import CONTEXT, Span
 from nimkit.reply.strict import MAX_DEPTH, UNSURE, decode_quickly
-from nimkit.reply.thought import CLOSING_TAG, OPENING_TAG, end_of_thought
+from nimkit.reply.thought import ANY_TAG, CLOSING_TAG, OPENING_TAG, end_of_thought
 
 NUMBER = r"-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?"
 _WORD = r"(?:true|false|null|True|False|None|NaN|-?Infinity)\b"
@@ -53,7 +53,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def without_thought(text: str) -> str:
     """The answer part of a reply: what lies outside thought tags, and after a closing tag that stands alone."""
-    return Scan(text).answer if _compiled(f"{OPENING_TAG}|{CLOSING_TAG}").search(text) else text
+    return Scan(text).answer if _compiled(ANY_TAG).search(text) else text
 
 
 class Scan:

@@ -69,13 +69,11 @@ def same(first: Any, second: Any) -> bool:
 
 
 def _is_too_deep(raw: bytes) -> bool:
-    if len(raw) <= MAX_DEPTH:
+    if len(raw) <= MAX_DEPTH or len(raw) - len(raw.translate(None, b"[{")) <= MAX_DEPTH:
         return False
     if raw.find(b"\\") >= 0:
         raw = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = raw.translate(_BRACKETS_TO_STEPS, _NOT_STRUCTURE)
-    if marks.count(1) <= MAX_DEPTH:
-        return False
     outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     return max(accumulate(array("b", outside_strings)), default=0) > MAX_DEPTH
 

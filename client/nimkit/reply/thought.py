@@ -11,8 +11,15 @@ _CLOSING = {f"<{name}>": f"</{name}>" for name in _NAMES} | {
     "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
 }
 
-OPENING_TAG = f"(?ai:{'|'.join(map(re.escape, _CLOSING))})"
-CLOSING_TAG = f"(?ai:{'|'.join(map(re.escape, _CLOSING.values()))})"
+
+def _any_of(*tags: str) -> str:
+    """In any letter case. With each first character left exact, a search skips to the likely places."""
+    return "(?:" + "|".join(f"{re.escape(tag[0])}(?ai:{re.escape(tag[1:])})" for tag in tags) + ")"
+
+
+OPENING_TAG = _any_of(*_CLOSING)
+CLOSING_TAG = _any_of(*_CLOSING.values())
+ANY_TAG = _any_of(*_CLOSING, *_CLOSING.values())
 
 
 def end_of_thought(opening: re.Match[str]) -> int | None:

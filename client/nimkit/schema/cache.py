@@ -70,10 +70,10 @@ def contract_for(spec: Any) -> Contract[Any]:
     """The contract of a Python type or a JSON Schema. Raises `SchemaError` if it is not usable."""
     if isinstance(spec, type):
         key: Hashable = spec
-    elif isinstance(spec, Mapping):
-        key = _schema_key(spec)
     elif isinstance(spec, Contract):
         return spec
+    elif isinstance(spec, Mapping):
+        key = _schema_key(spec)
     else:
         key = _type_key(spec)
     if (contract := _recent.get(key)) is not None:

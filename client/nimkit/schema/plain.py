@@ -12,12 +12,14 @@ from typing import Any
 from nimkit.errors import OutputError
 from nimkit.schema.nodes import compact
 
+_SCALARS = frozenset({type(None), str, int, float, bool})
+
 
 def plain_data(value: Any) -> Any:
     """Fields go under the keys that they are read from, whatever keys they are serialised under."""
     if isinstance(value, float) and not math.isfinite(value):
         raise OutputError("shape", f"{value} is not a JSON number")
-    if value is None or type(value) in (str, int, float, bool):
+    if type(value) in _SCALARS:
         return value
     if isinstance(value, Mapping):
         return {_key(key): plain_data(item) for key, item in value.items()}
@@ -42,18 +44,18 @@ def _plain_object(value: Any) -> Any:
     if hasattr(value, "get_secret_value"):
         return plain_data(value.get_secret_value())
     if isinstance(value, BaseModel):
-        return plain_data({_read_from(value, name): item for name, item in value})
+        return {_read_from(type(value), name): plain_data(item) for name, item in value}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = [field.name for field in dataclasses.fields(value) if field.init]
-        return plain_data({_read_from(value, name): getattr(value, name) for name in names})
+        return {_read_from(type(value), name): plain_data(getattr(value, name)) for name in names}
     try:
         return to_jsonable_python(value)
     except (PydanticSerializationError, UnicodeDecodeError):
         raise OutputError("shape", f"a {type(value).__name__} cannot be written as JSON") from None
 
 
-def _read_from(owner: Any, name: str) -> str:
-    field = getattr(type(owner), "__pydantic_fields__", {}).get(name)
+def _read_from(owner: type, name: str) -> str:
+    field = getattr(owner, "__pydantic_fields__", {}).get(name)
     alias = field.validation_alias if field else None
     if not alias or not getattr(owner, "model_config", {}).get("validate_by_alias", True):
         return name

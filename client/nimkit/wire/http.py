@@ -45,10 +45,11 @@ class _Connections:
             self._url = _parse_url(endpoint.url)
         except httpx.InvalidURL as error:
             raise UsageError(f"the server's URL is not valid: {error}") from None
+        self._host = self._url.netloc.decode()
 
     @cached_property
     def _transport_options(self) -> dict[str, Any]:
-        proxies = {} if proxy_bypass(self._url.netloc.decode()) else getproxies()
+        proxies = {} if proxy_bypass(self._host) else getproxies()
         proxy = proxies.get(self._url.scheme) or proxies.get("all")
         # Loading the trusted certificates takes longer than many calls, and plain HTTP needs none.
         secure = self._url.scheme == "https"
@@ -63,14 +64,18 @@ class _Connections:
             raise UsageError("this client is closed. Use it inside its `with` block, or make another.")
         headers = {**self.endpoint.headers, "x-nimkit-probe": "1"} if step.probe else self.endpoint.headers
         connect = min(CONNECT_SECONDS, step.deadline.check())
-        build = self._builder.build_request if self._builder else httpx.Request
-        return build(
-            "GET" if step.body is None else "POST",
-            _parse_url(self.endpoint.address(step.path)),
-            headers=headers,
-            content=step.body,
-            extensions={"timeout": {"connect": connect, "read": patience, "write": patience, "pool": patience}},
-        )
+        method, url = "GET" if step.body is None else "POST", _parse_url(self.endpoint.address(step.path))
+        limits = {"timeout": {"connect": connect, "read": patience, "write": patience, "pool": patience}}
+        if self._builder:
+            return self._builder.build_request(method, url, headers=headers, content=step.body, extensions=limits)
+        # Given a stream, httpx adds no headers of its own, which takes it a tenth of a call's CPU.
+        headers = {"host": self._host, **headers}
+        if step.body is not None:
+            headers["content-length"] = str(len(step.body))
+        body = httpx.ByteStream(step.body or b"")
+        request = httpx.Request(method, url, headers=headers, stream=body, extensions=limits)
+        request.read()
+        return request
 
     def failure(self, error: Exception, deadline: Deadline) -> NimkitError:
         if deadline.left() <= 0.005:
