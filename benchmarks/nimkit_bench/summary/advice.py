@@ -55,7 +55,7 @@ def _nothing_to_choose(summary: Figures) -> str:
     if not summary["modes"]:
         return "No mode was measured under load, so none is recommended."
     if any(row["valid"] for row in summary["modes"]):
-        return "Only modes that the server does not enforce gave valid objects. Measure those that `nimkit probe` shows as enforced."
+        return "Only unenforced modes gave valid objects. Measure those that `nimkit probe` shows as enforced."
     return "No mode gave a valid object at the first attempt. The failures below say why."
 
 
