@@ -80,7 +80,7 @@ def _serve(pipe: Connection) -> None:
             try:
                 outcome = function(*arguments)
             except Exception as error:
-                outcome = Failed(f"{type(error).__name__}: {str(error)[:300]}")
+                outcome = Failed(f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
             signal.setitimer(signal.ITIMER_PROF, 0)
             signal.setitimer(signal.ITIMER_REAL, 0)
             pipe.send(outcome)

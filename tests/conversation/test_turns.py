@@ -193,3 +193,18 @@ def variadic(*items: str) -> None: ...
 def test_a_function_that_cannot_be_a_tool_is_named_at_once(tools):
     with pytest.raises(nimkit.UsageError, match="tool"):
         nimkit.Client("http://nim.test").session(Order, tools=tools)
+
+
+def test_sessions_share_the_schema_of_a_method_but_not_its_object(nim_mock):
+    class Shop:
+        def __init__(self, name):
+            self.name = name
+
+        def locate(self, item: str) -> str:
+            return f"{item} at {self.name}"
+
+    with nimkit.Client(nim_mock.url) as client:
+        for name in ("north", "south"):
+            nim_mock.script(calls(("locate", {"item": "bolt"})), GOOD)
+            result = client.session(Order, tools=[Shop(name).locate]).chat(PROMPT)
+            assert result.tools[0].result == f"bolt at {name}"

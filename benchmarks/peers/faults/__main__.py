@@ -1,4 +1,7 @@
-"""Put each client through the mock's faults. The exit status is 1 if nimkit gives None or wrong data, or hangs."""
+"""Put each client through the mock's faults.
+
+The exit status is 1 if nimkit gives None or wrong data, hangs, or misses more than half of what the best peer does.
+"""
 
 import json
 import re
@@ -52,7 +55,9 @@ def main() -> int:
     if options.json:
         cells = {s.name: {name: asdict(trials[name][n]) for name in names} for n, s in enumerate(scenarios)}
         options.json.write_text(json.dumps({"version": 1, "scenarios": cells}, indent=2) + "\n")
-    return int(any(trial.outcome in HARMFUL for trial in trials["nimkit"]))
+    ours, *theirs = (sum(trial.missed for trial in trials[name]) for name in names)
+    harmful = any(trial.outcome in HARMFUL for trial in trials["nimkit"])
+    return int(harmful or any(2 * ours > missed for missed in theirs))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from nimkit_mock.damage import Answer
 
 FAULT_RATE = DAMAGE_RATE = 0.05
 
-_FAULTS = ("429", "500", "503", "html_504", "degraded", "reset", "cut", "error_event", "stall", "202")
+# A busy server makes a whole batch pause, so those faults are the rarer ones.
+_FAULTS = ("429", "503", "html_504", "degraded", *("500", "reset", "cut", "error_event", "stall", "202") * 6)
 _DAMAGE = sorted(kind for kind, damage in DAMAGE.items() if kind != damage.outcome)
 _TICKET = re.compile(r"T-(\d+)\b")
 _dice = Random(0)

@@ -48,7 +48,7 @@ class Measured:
             ratios["best peer"] = Ratio(ours / best.seconds, SHARE_OF_BEST_PEER, best.capped)
         if "bare" in timings:
             ratios["bare"] = Ratio(ours / timings["bare"].seconds, limit)
-        return ratios if len(timings) > 1 else {"one second": Ratio(ours, limit)}
+        return {"one second": Ratio(ours, limit)} if limit and len(timings) == 1 else ratios
 
     @property
     def met(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from . import paths, programs
 from .paths import Job
@@ -49,7 +50,7 @@ def _calls() -> Iterator[Row]:
     threaded = [peer for peer in _SYNC if peer != "pydantic-ai"]
     for size, workload, limit in [("small", _SMALL, 1.5), ("40 definitions", _LARGE, 0)]:
         yield _beside(f"Sync, {size}", ["bare", *_SYNC], paths.call, workload, limit, calls=5)
-        yield _beside(f"Async, {size}", ["bare", *PEERS], paths.async_call, workload, limit, calls=5)
+        yield _beside(f"Async, {size}", ["bare", *PEERS], paths.async_call, workload, limit, calls=20)
         crowd = {"calls": 512, "in_flight": 256}
         yield _beside(f"256 in flight, {size}", ["bare", *PEERS], paths.async_call, workload, limit, **crowd)
         yield _beside(f"Sync map, {size}", threaded, paths.batch, workload, calls=128)
@@ -115,10 +116,11 @@ def _features() -> Iterator[Row]:
     early, late = _ours(paths.stored_turn, number=10), _ours(paths.stored_turn, number=1000)
     yield _change("Stored conversation: turn 10, turn 1,000", early, late, 2)
     for client, is_async in [("sync", False), ("async", True)]:
-        for what, workload, content in [("small", _SMALL, False), ("40 definitions with content", _LARGE, True)]:
+        for (size, workload), content in product([("small", _SMALL), ("40 definitions", _LARGE)], [False, True]):
+            what = f"{client}, {size}" + ", with content" * content
             off = _ours(paths.traced, workload, is_async=is_async, trace=False, content=False)
             on = _ours(paths.traced, workload, is_async=is_async, trace=True, content=content)
-            yield replace(_change(f"Tracing off, on: {client}, {what}", off, on, 1.1), rounds=40, seconds=0)
+            yield replace(_change(f"Tracing off, on: {what}", off, on, 1.1), rounds=40, seconds=0)
     yield Row("`nimkit --help`, by the clock", {"nimkit": _ours(programs.help_page)}, 0.3)
     yield Row("`nimkit generate`, one prompt", {"nimkit": _ours(programs.generate)}, rounds=3)
     yield Row("The mock, one small call", {"nimkit": _ours(programs.mock, streamed=False)})

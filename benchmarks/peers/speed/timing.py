@@ -86,7 +86,9 @@ def _set_up(label: str, entry: Entry, url: str, folder: Path) -> None:
     contender = load(entry.contender)(url, _ROOMY_TOKENS if entry.workload.size >= 100 else None)
     bench = Bench(entry.contender, contender, entry.workload, Path(mkdtemp(dir=folder)), _loop)
     _jobs[label] = entry.path(bench, **entry.options)
+    gc.unfreeze()
     gc.collect()
+    gc.freeze()  # or each full collection would also walk the answers that are kept for checking
 
 
 def _run(label: str, seconds: float) -> tuple[float, float]:

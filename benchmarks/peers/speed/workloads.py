@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 _WORDS = ["bolt", "washer", "Zürich", "M8", "steel,", "ordered", 'a "rush"', "for", "the", "north", "site.\n", "12"]
-_BRACES = ["{name}", "{", "}", "[1]", "{{x}}", "f(x) {", "} else {", "[", "]", "{a, b}", "and", "the set", "then"]
+_BRACES = ["fill {name} in", "open with { and", "close with } or", "see [1]", "if (x) { go", "use {{x}} for", "then"]
 _TAG = re.compile(r"Workload (\w+) (\d+)\.")
 
 
