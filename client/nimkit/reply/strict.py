@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from array import array
 from itertools import accumulate
 from typing import Any, NoReturn
@@ -20,6 +21,7 @@ UNSURE: Any = object()
 
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _PAST_64_BITS = b"0" * 19
+_ESCAPE = re.compile(rb'\\[\\"]')
 _BRACKETS_TO_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
@@ -71,9 +73,7 @@ def same(first: Any, second: Any) -> bool:
 def _is_too_deep(raw: bytes) -> bool:
     if len(raw) <= MAX_DEPTH or len(raw) - len(raw.translate(None, b"[{")) <= MAX_DEPTH:
         return False
-    if raw.find(b"\\") >= 0:
-        raw = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = raw.translate(_BRACKETS_TO_STEPS, _NOT_STRUCTURE)
+    marks = _ESCAPE.sub(b"", raw).translate(_BRACKETS_TO_STEPS, _NOT_STRUCTURE)
     outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     return max(accumulate(array("b", outside_strings)), default=0) > MAX_DEPTH
 
