@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..processes import Worker, mock_process
-from .programs import MOCK
+from .programs import MOCKS
 from .report import Measured, tables
 from .rows import ROWS, Row
 from .timing import OURS, take_turns, warm_up
@@ -24,12 +24,12 @@ from .workloads import respond
 def measure(rows: Sequence[Row]) -> Iterator[Measured]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        profiles = {Row.profile, *(row.profile for row in rows)}
-        urls = {name: stack.enter_context(mock_process(respond, profile=name, **MOCK)) for name in profiles}
+        mocks = {Row.mock, *(row.mock for row in rows)}
+        urls = {name: stack.enter_context(mock_process(respond, **MOCKS[name])) for name in mocks}
         names = {entry.contender for row in rows for entry in row.entries.values()}
-        workers = {name: stack.enter_context(Worker(partial(warm_up, name, urls[Row.profile]))) for name in names}
+        workers = {name: stack.enter_context(Worker(partial(warm_up, name, urls[Row.mock]))) for name in names}
         for row in rows:
-            yield Measured(row, take_turns(row.entries, workers, urls[row.profile], folder, row.rounds, row.seconds))
+            yield Measured(row, take_turns(row.entries, workers, urls[row.mock], folder, row.rounds, row.seconds))
 
 
 def _compile_checkout() -> None:

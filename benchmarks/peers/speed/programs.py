@@ -5,14 +5,19 @@ import resource
 import subprocess
 import sys
 from time import perf_counter, process_time, thread_time
+from typing import Any
 
 from ..processes import start_mock
 from . import paths
 from .paths import Bench, Job
 from .workloads import respond
 
-MOCK = {"chunk_tokens": 4, "max_model_len": 10**7}
-"""No latency, and 16 characters in each event."""
+_INSTANT = {"chunk_tokens": 4, "max_model_len": 10**7}  # 16 characters in each event
+MOCKS: dict[str, dict[str, Any]] = {
+    "instant": _INSTANT,
+    "unconstrained": {**_INSTANT, "profile": "ignores-all"},
+    "paced": {**_INSTANT, "itl_ms": 0.3},  # each event comes alone, as from a real server
+}
 
 _NIMKIT = [sys.executable, "-m", "nimkit_cli"]
 
@@ -65,7 +70,7 @@ def report(bench: Bench, requests: int) -> Job:
 
 def mock(bench: Bench, streamed: bool) -> Job:
     """The mock runs on a thread of this process, so its time is what the calling thread did not take."""
-    bench.contender.url = start_mock(respond, MOCK)
+    bench.contender.url = start_mock(respond, _INSTANT)
     client = paths.stream(bench) if streamed else paths.call(bench)
 
     def job() -> float:

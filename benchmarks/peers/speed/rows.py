@@ -27,7 +27,7 @@ class Row:
     name: str
     entries: dict[str, Entry]
     limit: float | None = None
-    profile: str = "nim-2-vllm"
+    mock: str = "instant"
     rounds: int = 5
     seconds: float = 0.08
 
@@ -64,7 +64,7 @@ def _replies() -> Iterator[Row]:
     yield _beside("One string of 1 MB", ["bare", *_SYNC], paths.call, Workload("string", _MB))
     braces = _beside("Stray braces, 100 KB", _SYNC, paths.call, Workload("braces", 100 * _KB))
     braces.entries["instructor"] = replace(braces.entries["instructor"], contender="instructor MD_JSON")
-    yield replace(braces, profile="ignores-all")
+    yield replace(braces, mock="unconstrained")
     yield _beside("Turn with a tool", ["openai", "pydantic-ai", "langchain-nvidia"], paths.tool_turn, _SMALL)
 
 
@@ -73,6 +73,8 @@ def _streams() -> Iterator[Row]:
         yield _beside(f"{name} stream, 2 KB", ["bare", *peers], path, Workload("orders", 2 * _KB))
         yield _beside(f"{name} stream, 100 KB", ["bare", *peers], path, Workload("orders", 100 * _KB), 2)
         yield _beside(f"{name} stream, 1 MB", ["bare"], path, Workload("orders", _MB))  # a peer takes minutes
+        paced = _beside(f"{name} stream, 10 KB, paced", ["bare", "openai"], path, Workload("orders", 10 * _KB), 2)
+        yield replace(paced, mock="paced", rounds=3)
 
 
 def _starts() -> Iterator[Row]:
@@ -101,7 +103,7 @@ def _tenfold() -> Iterator[Row]:
     for name, path, workload, options in by_size:
         larger = replace(workload, size=10 * workload.size)
         row = _change(f"Tenfold: {name}", _ours(path, workload, **options), _ours(path, larger, **options), 12)
-        yield replace(row, profile="ignores-all") if workload.kind == "braces" else row
+        yield replace(row, mock="unconstrained") if workload.kind == "braces" else row
     for name, before, after in [
         ("batch file of 200 rows", _ours(programs.generate, rows=200), _ours(programs.generate, rows=2000)),
         ("report of 500 requests", _ours(programs.report, requests=500), _ours(programs.report, requests=5000)),
