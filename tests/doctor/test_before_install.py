@@ -348,5 +348,11 @@ def test_a_refusal_is_unknown_and_never_a_pass(refused, checks):
     assert all(about(findings, check) == ["unknown"] for check in checks)
 
 
+def test_a_config_map_of_the_manifests_themselves_is_no_finding():
+    scripts = deployment(volumes=[{"name": "scripts", "configMap": {"name": "nim"}}])
+    findings = planned(scripts, {"kind": "ConfigMap", "metadata": metadata()}, config_maps={"nim": REFUSED})
+    assert about(findings, "references") == []
+
+
 def test_what_would_not_fit_on_empty_nodes_fails_even_without_sight_of_the_pods():
     assert problems(planned(deployment(2), cluster_pods=REFUSED)) == ["fail gpus"]

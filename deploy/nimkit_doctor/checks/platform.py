@@ -76,8 +76,8 @@ def references(release: Release, facts: Facts) -> Iterator[Finding]:
     """No runtime class is demanded: clusters that hand out GPUs through CDI or NRI have none."""
     present = {f"{kind} {name}": bool(known(facts.others[kind, name])) for kind, name in needed_objects(release)}
     for use in release.references("config_map"):
-        if not use.optional:
-            found = release.find(ConfigMap, use.name) or known(facts.config_maps[use.name])
+        if not (use.optional or release.find(ConfigMap, use.name)):
+            found = known(facts.config_maps[use.name])
             present[f"ConfigMap {use.name}"] = found is not None
             if found and use.key and use.key not in found.data | found.binary_data:
                 present[f"the key {use.key} of ConfigMap {use.name}"] = False
