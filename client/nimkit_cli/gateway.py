@@ -19,7 +19,7 @@ def gateway(
     ] = None,
     keys_file: Annotated[Path | None, typer.Option(help="Callers' keys, one a line. It may change any time.")] = None,
     open_to_all: Annotated[bool, typer.Option("--open", help="Run with no keys, and let everyone in.")] = False,
-    max_body_mib: Annotated[int, typer.Option(min=1, max=16, help="The largest request body.")] = 8,
+    max_body_mib: Annotated[int, typer.Option(min=1, max=32, help="The largest request body.")] = 8,
     max_calls_per_key: Annotated[int, typer.Option(min=1, help="Calls in flight for one key.")] = 256,
     max_calls: Annotated[int, typer.Option(min=1, help="Calls in flight in all.")] = 1024,
     deadline: Annotated[float, typer.Option(min=0.1, max=86400, help="Seconds for a call, repairs included.")] = 600,

@@ -10,7 +10,7 @@ from time import monotonic
 from aiohttp import web
 
 from nimkit_gateway.admission import Admission
-from nimkit_gateway.errors import Refusal, refusal_for
+from nimkit_gateway.errors import Refusal
 from nimkit_gateway.guarantee import guarantee
 from nimkit_gateway.isolation import order_in
 from nimkit_gateway.keys import Keys
@@ -41,7 +41,7 @@ class Door:
         self._admission = Admission(limits)
         self._draining = False
         self._last_served = 0.0
-        self.workers = Workers()
+        self.workers = Workers(limits.worker_bytes)
         self.telemetry = Telemetry(lambda: self._admission.total.calls)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -55,12 +55,10 @@ class Door:
                 visit.outcome = "disconnected"
             raise asyncio.CancelledError from None
         except Exception as error:
-            refusal = refusal_for(error)
-            visit.outcome, visit.failure = refusal.kind, error
+            refusal = visit.fail(error)
             return visit.json(refusal.body(), refusal.status, refusal.headers())
         finally:
             self.telemetry.record(visit)
-            visit.failure = None  # its traceback leads back here, and would keep the body alive
 
     async def drain(self) -> None:
         """Let calls finish. A busy connection gets one more answer, which tells its client to connect anew."""

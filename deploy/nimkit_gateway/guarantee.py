@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 import orjson
@@ -12,7 +12,6 @@ from aiohttp import web
 from nimkit import Result
 from nimkit.lowlevel import AsyncDriver, Settings
 from nimkit_gateway.answers import Answer, account
-from nimkit_gateway.errors import refusal_for
 from nimkit_gateway.isolation import IsolatedCall, Offload, contract_of
 from nimkit_gateway.orders import Order
 from nimkit_gateway.upstream import Upstream
@@ -31,27 +30,32 @@ async def guarantee(
         deadline=deadline,
         fields=order.fields,
     )
-    call = IsolatedCall(upstream.server(order.model), await contract_of(order, offload), settings, order, offload)
+    contract = await contract_of(order, offload)
 
     async def climb() -> Answer:
-        try:
-            outcome = await AsyncDriver(upstream.pool(visit.is_probe), call.climb(order.messages, order.tools)).run()
-        finally:
-            visit.account, visit.downgrades = account(call.attempts), call.rungs.downgrades
+        with upstream.server(order.model) as server:
+            call = IsolatedCall(server, contract, settings, order, offload)
+            try:
+                flow = call.climb(order.messages, order.tools)
+                outcome = await AsyncDriver(upstream.pool(visit.is_probe), flow).run()
+            finally:
+                visit.account, visit.downgrades = account(call.attempts), call.rungs.downgrades
         visit.outcome = "valid" if isinstance(outcome, Result) else "passed"
-        return Answer(call.server.model or "", outcome, call.attempts, order.constraint.bare)
+        return Answer(server.model or "", outcome, call.attempts, order.constraint.bare)
 
-    if not order.stream:
-        return visit.json((await climb()).completion())
+    if order.stream:
+        return await _stream(visit, climb, order.wants_usage)
+    return visit.json((await climb()).completion())
+
+
+async def _stream(visit: Visit, climb: Callable[[], Coroutine[Any, Any, Answer]], usage: bool) -> web.StreamResponse:
     response = await visit.begin_stream(200, {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
     try:
-        events = list((await _keeping_alive(response, climb())).chunks(order.wants_usage))
+        events = list((await _keeping_alive(response, climb())).chunks(usage))
     except ConnectionError:
         raise
     except Exception as error:
-        refusal = refusal_for(error)
-        visit.outcome, visit.failure = refusal.kind, error
-        events = [refusal.body() | {"nimkit": visit.account}]
+        events = [visit.fail(error).body() | {"nimkit": visit.account}]
     await response.write_eof(b"".join(b"data: %b\n\n" % data for data in [*map(orjson.dumps, events), b"[DONE]"]))
     return response
 

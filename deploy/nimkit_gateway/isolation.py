@@ -1,6 +1,6 @@
 """Which work is safe on the event loop, and the ladder with the rest done in a worker.
 
-Only small input of a plain kind is known to be quick. Fifty bytes of pattern can take minutes.
+Only small input of a plain kind is known to be quick. A short pattern, or a union of enums, can take a minute.
 """
 
 from __future__ import annotations
@@ -39,28 +39,43 @@ async def contract_of(order: Order, offload: Offload) -> Contract[Any]:
 
 
 def is_plain(schema: dict[str, Any]) -> bool:
-    """Whether a schema is a small tree, references unrolled, with no pattern and nothing to merge."""
+    """Whether a schema is a small tree, references unrolled, that holds each value to a few cheap tests."""
     definitions = schema.get("$defs", {})
     if not isinstance(definitions, dict):
         return False
     named = {f"#/$defs/{name}": node for name, node in definitions.items() if name.isidentifier()}
     nodes: list[Any] = [schema]
     for node in nodes:
-        match node:
-            case bool():
-                pass
-            case {"$ref": str(name)} if node.keys() - _NOTES == {"$ref"}:
-                nodes.append(named.get(name))
-            case {"anyOf": list(branches)} if node.keys() - _NOTES == {"anyOf"}:
-                nodes += branches
-            case dict() if node.keys() - _NOTES <= _PLAIN and isinstance(node.get("properties", {}), dict):
-                nodes += node.get("properties", {}).values()
-                nodes += (node[key] for key in ("items", "additionalProperties") if node.get(key, False) is not False)
-            case _:
-                return False
-        if len(nodes) > _LIGHT_NODES:
+        if (below := _below(node, named)) is None or len(nodes) + len(below) > _LIGHT_NODES:
             return False
+        nodes += below
     return True
+
+
+def _below(node: Any, named: dict[str, Any]) -> list[Any] | None:
+    """The nodes that a plain node leads to; None for any other."""
+    if not isinstance(node, dict):
+        return [] if isinstance(node, bool) else None
+    keywords = node.keys() - _NOTES
+    match node:
+        case {"$ref": str(name)} if len(keywords) == 1:
+            return [named.get(name)]
+        case {"anyOf": [branch, {"type": "null"} as null]} if len(keywords) == len(null) == 1:
+            return [branch]
+    properties = node.get("properties", {})
+    if (
+        keywords <= _PLAIN
+        and isinstance(properties, dict)
+        and _few_words(node, "enum")
+        and _few_words(node, "required")
+    ):
+        return [*properties.values(), *(node[key] for key in ("items", "additionalProperties") if node.get(key))]
+    return None
+
+
+def _few_words(node: dict[str, Any], keyword: str) -> bool:
+    words = node.get(keyword, [])
+    return isinstance(words, list) and len(words) <= _LIGHT_NODES and all(isinstance(word, str) for word in words)
 
 
 class Outline(Contract[Any]):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 KIB, MIB = 2**10, 2**20
 
+MARKS = 1_000_000  # commas and opening brackets in a body: a bound on its values that needs no parsing
+
 # Of a request with a constraint, which the gateway holds as data and writes anew for each attempt.
 SCHEMA_BYTES = 256 * KIB
 OPTION_BYTES = 64 * KIB  # all but messages, tools and the constraint
@@ -15,7 +17,6 @@ MODELS = 32  # whose verdicts are kept
 
 WORKERS = 2
 JOB_CPU_SECONDS = 0.7
-WORKER_BYTES = 384 * MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,3 +36,8 @@ class Limits:
     @property
     def bytes(self) -> int:
         return 3 * self.bytes_per_key
+
+    @property
+    def worker_bytes(self) -> int:
+        """The JSON parser reserves many times the size of its input."""
+        return 48 * max(self.body_bytes, 8 * MIB)

@@ -53,6 +53,8 @@ class Order:
 
 def read_order(route: str, raw: bytes) -> Order | None:
     """None for a request with no constraint. It must have one reading, or the server might find one in it."""
+    if len(raw) > limits.MARKS and sum(map(raw.count, b",[{")) > limits.MARKS:
+        raise too_large("The body", limits.MARKS, "commas and opening brackets")
     try:
         body = decode(raw.decode("utf-8-sig"))
     except UnicodeError:

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from nimkit import NimkitError
 from nimkit.lowlevel import AsyncChannel, AsyncPool, Deadline, Fetch, within
-from nimkit_gateway.errors import refusal_for, upstream_denied
+from nimkit_gateway.errors import upstream_denied
 from nimkit_gateway.visit import Visit
 
 _HEADERS = ("Content-Type", "Cache-Control", "Retry-After", "X-Request-Id", "NVCF-REQID", "X-Nimkit-Mock")
@@ -37,6 +37,6 @@ async def _copy(visit: Visit, channel: AsyncChannel, response: web.StreamRespons
         while chunk := await within(deadline := Deadline(patience), channel.read(deadline)):
             await response.write(chunk)
     except NimkitError as error:
-        visit.outcome = refusal_for(error).kind
+        visit.fail(error)
         if transport := visit.request.transport:
             transport.close()  # without the final chunk, so that a cut reply cannot pass for a whole one

@@ -45,10 +45,7 @@ class Telemetry:
         for downgrade in visit.downgrades:
             self._downgrades.labels(downgrade.reason).inc()
             facts.setdefault("downgrades", []).append(f"{downgrade.mode}: {downgrade.reason}")
-        if visit.outcome == "internal_error":
-            log.error("request", extra={"facts": facts}, exc_info=visit.failure)
-        else:
-            log.info("request", extra={"facts": facts})
+        log.log(logging.ERROR if visit.bug else logging.INFO, "request", extra={"facts": facts}, exc_info=visit.bug)
 
     async def scrape(self, request: web.BaseRequest) -> web.Response:
         if request.path != "/metrics":

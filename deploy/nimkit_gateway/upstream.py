@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
 from functools import lru_cache
 from time import monotonic
 
@@ -20,7 +23,19 @@ class Upstream:
         self._probe_pool = AsyncPool(Endpoint(url, api_key, {"X-Nimkit-Probe": "1"}))
         self._health: asyncio.Task[object] | None = None
         self._health_expires = 0.0
-        self.server = lru_cache(MODELS)(lambda model: Server(endpoint, model))
+        self._servers = lru_cache(MODELS)(lambda model: Server(endpoint, model))
+
+    @contextmanager
+    def server(self, model: str | None) -> Iterator[Server]:
+        """Verdicts are shared. What a call reads out of complaints is shared only if the call then succeeds.
+
+        Servers echo a caller's words, so a field named "context length is 9" would otherwise cut everyone's answers.
+        """
+        shared = self._servers(model)
+        own = copy(shared)
+        own.quirks = copy(shared.quirks)
+        yield own
+        shared.model, shared.context, shared.quirks = own.model, own.context, own.quirks
 
     def pool(self, probe: bool) -> AsyncPool:
         """A caller's probe stays marked as one."""

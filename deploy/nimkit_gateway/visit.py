@@ -12,6 +12,7 @@ import orjson
 from aiohttp import web
 
 from nimkit import Downgrade
+from nimkit_gateway.errors import Refusal, refusal_for
 
 _SIGNATURE = {"X-Nimkit-Gateway": version("nimkit")}
 
@@ -28,11 +29,16 @@ class Visit:
     outcome: str = "passed"
     account: Mapping[str, Any] = field(default_factory=dict)
     downgrades: Sequence[Downgrade] = ()
-    failure: Exception | None = None
+    bug: Exception | None = None
 
     @property
     def is_probe(self) -> bool:
         return "X-Nimkit-Probe" in self.request.headers
+
+    def fail(self, error: Exception) -> Refusal:
+        refusal = refusal_for(error)
+        self.outcome, self.bug = refusal.kind, error if refusal.kind == "internal_error" else None
+        return refusal
 
     def json(self, data: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
         response = web.Response(body=orjson.dumps(data), status=status, headers=headers)

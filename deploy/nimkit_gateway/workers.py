@@ -12,14 +12,14 @@ import resource
 import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from nimkit import NimkitError
 from nimkit.lowlevel import contract_for
 from nimkit_gateway.errors import Refusal
-from nimkit_gateway.limits import JOB_CPU_SECONDS, MIB, WORKER_BYTES, WORKERS
+from nimkit_gateway.limits import JOB_CPU_SECONDS, MIB, WORKERS
 
 T = TypeVar("T")
 
@@ -28,7 +28,8 @@ _PEAK_UNIT = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss
 
 
 class Workers:
-    def __init__(self) -> None:
+    def __init__(self, memory: int) -> None:
+        self._memory = memory
         self._idle: asyncio.LifoQueue[Process | None] = asyncio.LifoQueue()  # the last one used knows the schema
         self._jobs: set[asyncio.Task[Any]] = set()
         for _ in range(WORKERS):
@@ -54,7 +55,7 @@ class Workers:
         while not self._idle.empty():
             await _stop(self._idle.get_nowait())
 
-    def _spawn(self, work: Any) -> asyncio.Task[Any]:
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
         self._jobs.add(task)
         task.add_done_callback(self._jobs.discard)
@@ -64,13 +65,13 @@ class Workers:
         worker, spent = await self._idle.get(), True
         try:
             if worker is None or worker.returncode is not None:
-                worker = await _start()
+                worker = await _start(self._memory)
             assert worker.stdin
             worker.stdin.write(_framed(job))
             outcome, spent = await _receive(worker)
             return outcome
         except asyncio.IncompleteReadError:
-            limit = f"{JOB_CPU_SECONDS:g} s of CPU time or {WORKER_BYTES // MIB} MiB"
+            limit = f"{JOB_CPU_SECONDS:g} s of CPU time or {self._memory // MIB} MiB"
             message = f"Reading the request or checking a reply took more than {limit}. Simplify the schema."
             return Refusal(422, "too_costly", message)
         finally:
@@ -83,13 +84,13 @@ class Workers:
         await _stop(worker)
         worker = None
         with suppress(OSError, asyncio.IncompleteReadError):  # the next job tries again, and reports it
-            worker = await _start()
+            worker = await _start(self._memory)
         self._idle.put_nowait(worker)
 
 
-async def _start() -> Process:
+async def _start(memory: int) -> Process:
     # In a session of its own, so that Ctrl-C drains the gateway without ending its workers first.
-    command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
+    command = [sys.executable, "-P", "-c", f"from {__name__} import work; work({memory})"]
     worker = await asyncio.create_subprocess_exec(
         *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True, limit=MIB
     )
@@ -115,11 +116,11 @@ def _framed(message: bytes) -> bytes:
     return len(message).to_bytes(_PREFIX) + message
 
 
-def work() -> None:
+def work(memory: int) -> None:
     """A worker's life. It ends with an empty message, or when the gateway is gone."""
     contract_for({})  # loads the validator, which no job should pay for
     with suppress(ValueError):  # the limit is lower already, or the system has none
-        resource.setrlimit(resource.RLIMIT_DATA, (WORKER_BYTES, WORKER_BYTES))
+        resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     jobs, outcomes = sys.stdin.buffer, sys.stdout.buffer
     reply = pickle.dumps("ready")
@@ -129,7 +130,7 @@ def work() -> None:
         if not (job := jobs.read(int.from_bytes(jobs.read(_PREFIX)))):
             return
         signal.setitimer(signal.ITIMER_PROF, JOB_CPU_SECONDS)  # its signal has no handler, so it kills
-        reply = pickle.dumps((_outcome(job), _has_grown()))
+        reply = pickle.dumps((_outcome(job), _has_grown(memory)))
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
@@ -141,6 +142,6 @@ def _outcome(job: bytes) -> Any:
         return error
 
 
-def _has_grown() -> bool:
+def _has_grown(memory: int) -> bool:
     """Compiled schemas pile up in the cache. A fresh worker takes over while there is still room for any job."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _PEAK_UNIT > WORKER_BYTES // 2
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _PEAK_UNIT > memory // 3

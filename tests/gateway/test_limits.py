@@ -10,7 +10,7 @@ import pytest
 
 from nimkit_gateway.errors import Refusal
 from nimkit_gateway.isolation import is_plain
-from nimkit_gateway.limits import MIB, SCHEMA_BYTES, VALUES, WORKER_BYTES
+from nimkit_gateway.limits import MARKS, MIB, SCHEMA_BYTES, VALUES
 from nimkit_gateway.workers import Workers
 from nimkit_mock import Fault
 from tests.gateway.support import CHAT, GOOD, ORDER, OTHER_KEY, bearer, chat, content, error, until, valid_order
@@ -35,6 +35,7 @@ async def test_each_limit_of_size_has_its_refusal(serve, nim_mock):
         ({"guided_json": {"description": "x" * SCHEMA_BYTES}}, 413, "schema"),
         ({"guided_json": nested(101)}, 400, "100 levels"),
         ({"guided_json": ORDER, "tools": [0] * VALUES}, 413, "JSON values"),
+        ({"input": "," * MARKS}, 413, "commas"),
         ({"guided_json": ORDER, "chat_template_kwargs": {"x": "x" * 70_000}}, 413, "beside"),
         ({"guided_json": ORDER, "model": "x" * 300}, 413, "name"),
         ({"guided_regex": r"(\p{L}{1,999}){1,999}"}, 400, "limit"),
@@ -86,6 +87,14 @@ async def test_bodies_that_never_end_are_limited_in_bytes_and_in_time(http, monk
     assert sorted(await asyncio.gather(stall(), stall())) == [408, 429]
 
 
+@pytest.mark.parametrize("words", ["context length is 9", "use max_completion_tokens"])
+async def test_words_that_the_server_echoes_teach_other_calls_nothing(http, nim_mock, words):
+    nim_mock.configure(profile="nim-3-dynamo")
+    assert (await http.post(CHAT, json=chat(guided_json=ORDER, **{words: 1}))).status_code == 400
+    valid_order(content(await http.post(CHAT, json=chat(guided_json=ORDER))))
+    assert nim_mock.requests[-1]["max_tokens"] == 4096
+
+
 async def test_a_costly_pattern_is_stopped_while_others_are_served(http, nim_mock):
     costly = {"type": "string", "pattern": "1[01]{20000}2"}
     nim_mock.script(json.dumps("".join(f"{number:b}" for number in range(20_000)) + "2"))
@@ -101,7 +110,7 @@ async def test_a_costly_pattern_is_stopped_while_others_are_served(http, nim_moc
 
 
 async def test_a_caller_holds_one_worker_even_after_hanging_up_and_a_dead_worker_is_replaced():
-    workers, turn = Workers(), asyncio.Lock()
+    workers, turn = Workers(256 * MIB), asyncio.Lock()
     try:
         pid = await workers.run(turn, os.getpid)
         stuck = asyncio.create_task(workers.run(turn, signal.pause))
@@ -114,7 +123,7 @@ async def test_a_caller_holds_one_worker_even_after_hanging_up_and_a_dead_worker
         assert await queued != pid
 
         with pytest.raises(Refusal, match="too_costly"):
-            await workers.run(turn, bytearray, WORKER_BYTES)
+            await workers.run(turn, bytearray, 256 * MIB)
     finally:
         await workers.close()
 
@@ -131,6 +140,10 @@ async def test_a_caller_holds_one_worker_even_after_hanging_up_and_a_dead_worker
         ({"$ref": "#/default", "default": PATTERNED}, False),
         ({"anyOf": [ORDER], "properties": {}}, False),
         ({"allOf": [ORDER]}, False),
+        ({"anyOf": [ORDER, ORDER]}, False),
+        ({"enum": ["a", "b"]}, True),
+        ({"enum": [0.5, 1.5]}, False),
+        ({"required": list(map(str, range(100)))}, False),
         (nested(70), False),
     ],
 )
