@@ -9,11 +9,11 @@ from nimkit.detect.health import trouble
 from nimkit.detect.server import Server
 from nimkit.errors import (
     AccessDenied,
+    DeadlineExceeded,
     ModelNotFound,
     NimkitError,
     PromptError,
     RequestRejected,
-    ServerBusy,
     ServerError,
     UsageError,
 )
@@ -31,7 +31,8 @@ Finished: TypeAlias = tuple[int, Outcome[T] | None, BaseException | None]
 MOST_HELD = 4096
 """Outcomes that may wait behind one slow call before no further call is started."""
 
-_OUTAGE = 16  # calls in a row that found the server down or busy, each through all its retries
+_OUTAGE = 16  # calls in a row that got no reply, each through all its retries
+_HEALTH_SECONDS = 5.0
 
 
 class Batch(Generic[T]):
@@ -51,15 +52,16 @@ class Batch(Generic[T]):
         self._throttle = Throttle(concurrency)
         self._held: dict[int, Outcome[T]] = {}
         self._started = self._handed = self._failures_in_a_row = 0
-        self._reading = True
+        self.reading = True
         self._fatal: BaseException | None = None
+        self._crashed: set[int] = set()
         self._unreadable: Exception | None = None
         self.running = 0
 
     def has_room(self) -> bool:
         # Far ahead only of a slow call, never of a slow reader.
         ahead = self._concurrency + (MOST_HELD if self._next() is None else self._concurrency)
-        return self._reading and self.running < self._concurrency and self._started - self._handed < ahead
+        return self.reading and self.running < self._concurrency and self._started - self._handed < ahead
 
     def start(self, prompt: Prompt) -> tuple[int, Flow[Outcome[T]]]:
         self._started += 1
@@ -68,7 +70,7 @@ class Batch(Generic[T]):
 
     def stop_reading(self, error: Exception) -> None:
         """The prompts ended or broke off. The calls under way are still finished and handed out."""
-        self._reading = False
+        self.reading = False
         if not isinstance(error, StopIteration | StopAsyncIteration):
             self._unreadable = error
 
@@ -77,22 +79,23 @@ class Batch(Generic[T]):
         if outcome is not None:
             self._held[index] = outcome
         else:
-            self._reading, self._fatal = False, self._fatal or crash
+            self._fatal = self._fatal or crash
+            self._crashed.add(index)
+            self.close()
 
     def ready(self) -> tuple[int, Outcome[T]] | None:
         """The next outcome, or None to wait for one. What ends the batch is raised after those before it."""
         if (index := self._next()) is not None:
             self._handed += 1
             return index, self._held.pop(index)
-        if self._fatal:
-            raise self._fatal
-        if self._unreadable and not self.running:
-            raise self._unreadable
+        at_the_end = not self.running or (self._ordered and self._handed in self._crashed)
+        if at_the_end and (error := self._fatal or self._unreadable):
+            raise error
         return None
 
     def close(self) -> None:
         """Calls that are still under way send nothing more."""
-        self._throttle.closed = True
+        self.reading, self._throttle.closed = False, True
 
     def _next(self) -> int | None:
         if self._ordered:
@@ -111,19 +114,21 @@ class Batch(Generic[T]):
 
     def _ends_the_batch(self, error: NimkitError) -> Flow[bool]:
         """Whether every other prompt would fail the same way."""
-        if isinstance(error, AccessDenied | ModelNotFound | UsageError):
+        if isinstance(error, UsageError):
             return not isinstance(error, PromptError)
-        if not isinstance(error, ServerError):
+        status = error.status if isinstance(error, ServerError) else None
+        about_this_prompt = isinstance(error, RequestRejected) and status in (400, 422)
+        if about_this_prompt or not isinstance(error, ServerError | DeadlineExceeded):
             return False
-        if isinstance(error, RequestRejected):
-            return error.status not in (400, 422)
         self._failures_in_a_row += 1
-        if self._failures_in_a_row >= _OUTAGE or (error.status is None and type(error) is ServerError):
+        # Once the server has answered one prompt, a 403 or a 404 may be a filter's verdict on another.
+        misdirected = isinstance(error, AccessDenied | ModelNotFound) or status in (301, 302, 307, 308, 404, 405)
+        if status == 401 or self._failures_in_a_row >= _OUTAGE or (misdirected and not self._throttle.successes):
             return True
-        if isinstance(error, ServerBusy) and error.status == 429:
+        if status is not None and status < 500:
             return False
-        down = yield from trouble(self._server.endpoint)
-        return down is not None and not isinstance(down, RequestRejected)
+        down = yield from trouble(self._server.endpoint, _HEALTH_SECONDS)
+        return isinstance(down, ServerError) and not isinstance(down, RequestRejected)
 
 
 def check_prompts(prompts: object) -> None:

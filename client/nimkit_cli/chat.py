@@ -31,6 +31,7 @@ def chat(
     """Hold a conversation: a message a line in, a validated JSON answer a line out."""
     from nimkit import Client, NimkitError, UsageError
     from nimkit.assistants import load_assistant
+    from nimkit.schema import canonical_json
 
     if id and not store:
         raise UsageError("--id names a conversation in a store. Give --store too.")
@@ -51,7 +52,7 @@ def chat(
                 note(f"tool: {run.name} {json.dumps(run.arguments, ensure_ascii=False)}")
             if result.fallback:
                 note(f"this is the fallback, after: {result.error}")
-            show("".join(line.strip() for line in result.json.split("\n")))
+            show(canonical_json(result.json))
     if failed:
         raise typer.Exit(1)
 

@@ -1,3 +1,4 @@
+import asyncio
 import random
 import shutil
 import sqlite3
@@ -97,3 +98,15 @@ def test_a_file_that_is_no_store_is_named_and_left_alone(tmp_path):
         with pytest.raises(nimkit.StoreError, match=path.name):
             whole_turns(path)
     assert notes.read_text().startswith("my notes")
+
+
+async def test_a_locked_store_holds_up_its_own_turn_and_no_other_task(nim_mock, tmp_path):
+    async with nimkit.AsyncClient(nim_mock.url) as client:
+        session = client.session(Order, store=tmp_path / "chat.db")
+        with closing(sqlite3.connect(tmp_path / "chat.db", isolation_level=None)) as other:
+            other.execute("BEGIN EXCLUSIVE")
+            turn = asyncio.create_task(session.chat(PROMPT))
+            await client.generate(Order, PROMPT)
+            assert not turn.done()
+        await turn
+    assert len(session.history) == 2

@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import itertools
 import socket
@@ -145,3 +146,52 @@ def test_outcomes_are_not_kept_once_handed_out(echoing, connect):
     assert all(itertools.islice(outcomes, 300))
     assert alive() - before < 10
     outcomes.close()
+
+
+@pytest.mark.parametrize(
+    "refusal", [Fault("403"), Fault("409"), Fault("400", "This model takes text: image input is not available")]
+)
+def test_a_refusal_of_one_prompt_ends_nothing(echoing, connect, refusal):
+    echoing.respond(lambda body: refusal if echo(body) == "7" else echo(body))
+    outcomes = list(connect(echoing.url).map(int, numbers(20), concurrency=2))
+    assert [index for index, outcome in enumerate(outcomes) if isinstance(outcome, nimkit.ServerError)] == [7]
+    assert len(outcomes) == 20
+
+
+def test_a_server_that_hangs_ends_the_batch(echoing, connect):
+    echoing.respond(lambda body: Fault("stall"))
+    with pytest.raises(nimkit.DeadlineExceeded):
+        list(connect(echoing.url, mode="prompt").map(int, numbers(1000), concurrency=16, deadline=0.2))
+    assert len(echoing.requests) < 100
+
+
+def test_the_outcomes_before_a_fatal_error_are_handed_out(echoing, connect):
+    slow, denied = Fault("stall", seconds=0.3, reply="0"), Fault("401")
+    echoing.respond(lambda body: {"0": slow, "9": denied}.get(echo(body), echo(body)))
+    outcomes = connect(echoing.url).map(int, numbers(20), concurrency=2)
+    assert [next(outcomes).value for _ in range(9)] == list(range(9))
+    with pytest.raises(nimkit.AccessDenied):
+        next(outcomes)
+
+
+async def test_a_source_that_waits_for_the_outcomes_gets_them(echoing):
+    queue = asyncio.Queue()
+
+    async def prompts():
+        while (number := await queue.get()) < 3:
+            yield str(number)
+
+    queue.put_nowait(0)
+    async with nimkit.AsyncClient(echoing.url) as client:
+        async for result in client.map(int, prompts()):
+            queue.put_nowait(result.value + 1)
+    assert len(echoing.requests) == 3
+
+
+async def test_a_cancellation_inside_one_call_does_not_hang_the_batch(echoing):
+    async def cancelled(subject):
+        raise asyncio.CancelledError
+
+    async with nimkit.AsyncClient(echoing.url, input_guardrails=[cancelled]) as client:
+        with pytest.raises(asyncio.CancelledError):
+            await anext(client.map(int, numbers(3)))

@@ -2,10 +2,12 @@ import copy
 import enum
 import json
 import pickle
+from datetime import timedelta
+from decimal import Decimal
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 import nimkit
 from nimkit_mock import Reply
@@ -278,3 +280,50 @@ def test_a_repair_says_how_to_meet_a_keyword_that_engines_drop(schema, reply, hi
     server = Fake(completion(reply))
     failure(server, schema)
     assert hint in said(server.requests[1])
+
+
+class Cents(BaseModel):
+    price: Annotated[int, AfterValidator(lambda euros: euros * 100)]
+
+
+def test_a_fallback_is_returned_as_the_caller_made_it():
+    class Twin(BaseModel):
+        missing: str
+
+    client = Fake(completion("no")).client(repairs=0)
+    for contract, fallback in [(NotFound | Twin, Twin(missing="all")), (list[Cents], [Cents(price=5)])]:
+        assert client.generate(contract, PROMPT, fallback=fallback).value == fallback
+
+
+@pytest.mark.parametrize("profile", ["nim-2-vllm", "openai-strict"])
+def test_the_json_of_a_result_and_of_history_is_what_the_model_said(nim_mock, profile):
+    nim_mock.configure(profile=profile)
+    nim_mock.script('{"value": [{"price": 5}]}' if profile == "openai-strict" else '[{"price": 5}]')
+    with nimkit.Client(nim_mock.url) as client:
+        session = client.session(list[Cents])
+        result = session.chat(PROMPT)
+    assert (result.value[0].price, json.loads(result.json)) == (500, [{"price": 5}])
+    assert session.history[-1]["content"] == '[{"price":5}]'
+
+
+@pytest.mark.parametrize("reason", ["error", "model_length", "MAX_TOKENS", "cancelled", "timeout", "SAFETY"])
+def test_any_servers_word_for_a_cut_reply_is_no_success(reason):
+    assert failure(Fake(completion("12", reason)), int).kind == ("refused" if reason == "SAFETY" else "truncated")
+    assert Fake(completion("12", "eos_token")).client().generate(int, PROMPT).value == 12
+
+
+def test_a_reply_too_long_to_quote_is_asked_for_afresh():
+    server = Fake(completion(f'{{"customer": "{"x" * 600_000}",}}'), completion())
+    assert server.client().generate(Order, PROMPT).value == ADA
+    assert len(said(server.requests[1])) < 1000
+
+
+def test_a_grammar_is_told_the_digits_of_money_and_the_form_of_a_duration(nim_mock):
+    class Rental(BaseModel):
+        price: Decimal = Field(ge=0, max_digits=6, decimal_places=2)
+        length: timedelta
+
+    with nimkit.Client(nim_mock.url, repairs=0) as client:
+        outcomes = list(client.map(Rental, map(str, range(50))))
+    assert [error for error in outcomes if not isinstance(error, nimkit.Result)] == []
+    assert nimkit.parse('{"price": "9999.990", "length": "P1DT2.5S"}', Rental).value.price == Decimal("9999.99")

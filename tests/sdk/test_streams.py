@@ -1,5 +1,7 @@
 import json
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import pytest
 
@@ -124,3 +126,16 @@ def test_every_sample_reply_has_the_same_verdict_streamed_as_whole(size, lenient
         client = Fake(events(*pieces, delta("", reason))).client(mode="prompt", repairs=0, lenient=lenient)
         streamed = verdict(lambda: read(client, schema)[1])  # noqa: B023
         assert streamed == verdict(lambda: nimkit.parse(text, schema, reason, lenient)), row["id"]  # noqa: B023
+
+
+def test_a_finished_stream_that_is_held_open_still_gives_its_result(connect, monkeypatch):
+    class Lingering(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n")
+            self.wfile.write(events(delta(GOOD, "stop")).content)
+            self.rfile.read()
+
+    monkeypatch.setattr("nimkit.wire.exchange._LINGER_SECONDS", 0.05)
+    with HTTPServer(("127.0.0.1", 0), Lingering) as server:
+        Thread(target=server.handle_request).start()
+        assert read(connect(f"http://127.0.0.1:{server.server_port}", "m", mode="prompt"))[1].value == ADA

@@ -142,3 +142,20 @@ def test_a_password_in_the_url_is_sent_and_not_shown():
     with pytest.raises(nimkit.UsageError, match="API key holds a line break") as caught:
         nimkit.Client("http://nim.test", api_key="sk-secret\r\nX-Evil: 1")
     assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("echo", [r"ab\/cd+ef", r"ab\u002Fcd\u002bef", "ab%2Fcd%2Bef", "query-secret"])
+def test_a_key_is_hidden_however_the_server_spells_it(echo):
+    endpoint = Endpoint("http://nim.test?a=1&api-key=query-secret", "ab/cd+ef")
+    assert "(bad [redacted])" in str(fault(endpoint, 401, f'{{"error": "bad {echo}"}}'.encode(), {}))
+
+
+@pytest.mark.parametrize("proxy", ["socks5://127.0.0.1:1", "http://ada:SECRET#1@127.0.0.1:1"])
+def test_a_proxy_that_cannot_be_used_is_named_and_not_shown(nim_mock, connect, monkeypatch, proxy):
+    monkeypatch.setenv("http_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "other.test")
+    with pytest.raises(nimkit.UsageError, match="HTTP_PROXY") as caught:
+        connect(nim_mock.url).generate(Order, PROMPT)
+    assert "SECRET" not in str(caught.value)
+    monkeypatch.setenv("no_proxy", "other.test, 127.0.0.0/8")
+    assert connect(nim_mock.url).generate(Order, PROMPT).value

@@ -6,6 +6,7 @@ from collections import deque
 from threading import Lock
 
 from nimkit.conversation.store import Store, Turn
+from nimkit.steps import Deadline, Flow
 
 
 class Memory:
@@ -16,12 +17,14 @@ class Memory:
         self._read_up_to = 0
         self._lock = Lock()
 
-    def recall(self) -> list[Turn]:
+    def recall(self, deadline: Deadline) -> Flow[list[Turn]]:
         """The latest turns, another writer's included."""
+        turns = yield from self._store.latest(self._read_up_to, self._max_turns, deadline)
         with self._lock:
-            for turn in self._store.latest(self._read_up_to, self._max_turns):
-                self._shown.append(turn)
-                self._read_up_to = turn.number
+            for turn in turns:
+                if turn.number > self._read_up_to:
+                    self._shown.append(turn)
+                    self._read_up_to = turn.number
             return list(self._shown)
 
     def forget_up_to(self, number: int) -> None:

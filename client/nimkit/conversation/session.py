@@ -66,7 +66,7 @@ class _Session(Generic[T]):
     @property
     def history(self) -> list[Message]:
         """Every message of every finished turn, also those that the model is no longer shown."""
-        return [message for turn in self._conversation.store.latest() for message in turn.messages]
+        return [message for turn in self._conversation.store.all() for message in turn.messages]
 
     def close(self) -> None:
         """Release the store now, and not when the session is collected."""

@@ -11,9 +11,10 @@ from nimkit.conversation.memory import Memory
 from nimkit.conversation.store import Store, Turn
 from nimkit.conversation.tools import Toolbox
 from nimkit.errors import ContextOverflow, NimkitError, OutputError, StepLimitExceeded
-from nimkit.ladder.call import Call, canonical
+from nimkit.ladder.call import Call
 from nimkit.reply import decode, without_thought
 from nimkit.result import Result, ToolRun
+from nimkit.schema import canonical_json
 from nimkit.steps import Flow
 from nimkit.wire.completion import Completion, ToolCall
 from nimkit.wire.request import Message
@@ -34,10 +35,10 @@ class Conversation:
         ran: list[ToolRun] = []
         try:
             yield from call.admit(asked)
-            recalled = self.memory.recall()
+            recalled = yield from self.memory.recall(call.line.deadline)
             past, messages = list(recalled), list(asked)
             result = yield from self._answer(call, past, messages, ran)
-            self.store.append([*messages, {"role": "assistant", "content": canonical(call.contract, result.value)}])
+            yield from self.store.append([*messages, {"role": "assistant", "content": canonical_json(result.json)}])
         except BaseException as error:
             error.tools = tuple(ran)  # type: ignore[attr-defined]  # also on CancelledError, which is not ours
             if isinstance(error, NimkitError):

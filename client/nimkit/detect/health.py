@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nimkit.errors import AccessDenied, DeadlineExceeded, NimkitError, ServerUnreachable
+from nimkit.errors import AccessDenied, DeadlineExceeded, NimkitError, ServerError
 from nimkit.steps import Deadline, Fetch, Flow, Response, Sleep
 from nimkit.wire.endpoint import Endpoint
 from nimkit.wire.faults import fault
@@ -22,7 +22,7 @@ def trouble(endpoint: Endpoint, patience: float = _CHECK_SECONDS) -> Flow[Nimkit
                 return None
             if response.status >= 500 and response.status != 501:
                 break
-    except (ServerUnreachable, DeadlineExceeded) as error:
+    except (ServerError, DeadlineExceeded) as error:
         return error
     return fault(endpoint, response.status, response.body or b"", response.headers)
 
@@ -30,7 +30,7 @@ def trouble(endpoint: Endpoint, patience: float = _CHECK_SECONDS) -> Flow[Nimkit
 def until_ready(endpoint: Endpoint, timeout: float) -> Flow[None]:
     deadline, pause = Deadline(timeout), 0.05
     while error := (yield from trouble(endpoint, max(deadline.left(), pause))):
-        if isinstance(error, AccessDenied):
+        if isinstance(error, AccessDenied) or (type(error) is ServerError and error.status is None):  # a certificate
             raise error
         if deadline.left() <= pause:
             raise DeadlineExceeded(

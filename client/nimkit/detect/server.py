@@ -34,6 +34,7 @@ class Server:
         self._lifetime = lifetime
         self._listing = SharedWork()
         self._refusals: dict[str, tuple[float, dict[Mode, Downgrade]]] = {}
+        self._told: dict[tuple[str, ...], float] = {}
         self.detector = lru_cache(64)(self._new_detector)
 
     def _new_detector(self, model: str, thinking: Thinking) -> Detector:
@@ -71,6 +72,15 @@ class Server:
             self._refusals.clear()
         refused = {**self.refusals(fingerprint), downgrade.mode: downgrade}
         self._refusals[fingerprint] = (monotonic() + self._lifetime, refused)
+
+    def is_news(self, *event: str) -> bool:
+        """True once in a verdict's lifetime, so that a batch does not fill the log with one warning."""
+        if self._told.get(event, 0.0) > monotonic():
+            return False
+        if len(self._told) >= _REMEMBERED_SCHEMAS:
+            self._told.clear()
+        self._told[event] = monotonic() + self._lifetime
+        return True
 
     def _choose_model(self, line: Line) -> Flow[None]:
         def list_models() -> Flow[Any]:

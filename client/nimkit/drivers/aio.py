@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from typing import Any, Generic, TypeVar
 
 from nimkit.batch import Batch, Outcome, check_prompts
@@ -64,7 +64,7 @@ class AsyncDriver(Generic[T]):
                 # Shielded, since other calls wait for the same future.
                 await within(step.deadline, asyncio.shield(asyncio.wrap_future(step.future)))
             case Block():
-                return await within(step.deadline, asyncio.to_thread(step.function))
+                return await within(step.deadline, asyncio.to_thread(_call, step.function))
             case Await():
                 return await within(step.deadline, step.awaitable)
         return None
@@ -75,38 +75,55 @@ async def run_batch(
 ) -> AsyncGenerator[tuple[int, Outcome[T]]]:
     check_prompts(prompts)
     source = aiter(prompts) if isinstance(prompts, AsyncIterable) else iter(prompts)
-    tasks: dict[int, asyncio.Task[None]] = {}
-    progress = asyncio.Event()
+    tasks: set[asyncio.Task[None]] = set()
+    news, room = asyncio.Event(), asyncio.Event()
+
+    def spawn(work: Coroutine[Any, Any, None]) -> None:
+        tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(tasks.discard)
 
     async def work(index: int, flow: Flow[Outcome[T]]) -> None:
         try:
             batch.finish(index, await AsyncDriver(pool, flow).run(), None)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             batch.finish(index, None, error)
-        del tasks[index]
-        progress.set()
+        news.set()
+        room.set()
 
-    try:
-        while True:
-            while batch.has_room():
-                try:
+    async def feed() -> None:
+        """A task of its own, so that a source which waits does not hold back the outcomes."""
+        try:
+            while batch.reading:
+                if batch.has_room():
                     prompt = await anext(source) if isinstance(source, AsyncIterator) else next(source)
-                except Exception as error:
-                    batch.stop_reading(error)
+                    spawn(work(*batch.start(prompt)))
                 else:
-                    index, flow = batch.start(prompt)
-                    tasks[index] = asyncio.create_task(work(index, flow))
-            if ready := batch.ready():
+                    room.clear()
+                    await room.wait()
+        except Exception as error:
+            batch.stop_reading(error)
+        news.set()
+
+    spawn(feed())
+    try:
+        while (ready := batch.ready()) or batch.running or batch.reading:
+            if ready:
+                room.set()
                 yield ready
-            elif batch.running:
-                progress.clear()
-                await progress.wait()
             else:
-                return
+                news.clear()
+                await news.wait()
     finally:
-        for task in tasks.values():
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks.values(), return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _call(function: Callable[[], T]) -> T:
+    try:
+        return function()
+    except StopIteration as error:  # a future cannot carry it, and would never end
+        raise RuntimeError("StopIteration") from error
 
 
 async def within(deadline: Deadline, work: Awaitable[T]) -> T:

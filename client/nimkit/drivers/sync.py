@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Awaitable, Callable, Generator, Iterable
+from concurrent.futures import Future, wait
 from contextvars import copy_context
 from queue import SimpleQueue
 from threading import Thread
@@ -94,21 +94,21 @@ def run_batch(pool: Pool, batch: Batch[T], prompts: Iterable[Prompt]) -> Generat
         while True:
             while not finished.empty():
                 batch.finish(*finished.get())
-            while batch.has_room():
+            # One out and one in by turns: neither a slow source nor a slow reader holds up the other.
+            if ready := batch.ready():
+                yield ready
+            if batch.has_room():
                 try:
                     jobs.put(batch.start(next(source)))
                 except Exception as error:
                     batch.stop_reading(error)
                 if workers < batch.running:
-                    # Daemons, unlike an executor's threads: Ctrl-C must not wait for the slowest reply.
-                    Thread(target=copy_context().run, args=[work], daemon=True).start()
+                    _in_background(work)
                     workers += 1
-            if ready := batch.ready():
-                yield ready
-            elif batch.running:
+            elif not ready:
+                if not batch.running:
+                    return
                 batch.finish(*finished.get())
-            else:
-                return
     finally:
         batch.close()
         for _ in range(workers):
@@ -117,5 +117,18 @@ def run_batch(pool: Pool, batch: Batch[T], prompts: Iterable[Prompt]) -> Generat
 
 def _finish(awaitable: Awaitable[T], deadline: Deadline) -> T:
     """In a thread of its own, since this one may be inside a running loop, as in a notebook."""
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, within(deadline, awaitable)).result()
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(asyncio.run(within(deadline, awaitable)))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    _in_background(run)
+    return outcome.result()
+
+
+def _in_background(function: Callable[[], None]) -> None:
+    """A daemon, unlike an executor's threads: Ctrl-C must not wait for the slowest reply."""
+    Thread(target=copy_context().run, args=[function], daemon=True).start()

@@ -7,7 +7,6 @@ input guardrails -> best proven mode -> request -> judge -> output guardrails
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from inspect import isawaitable
 from typing import Any, Generic, TypeVar
@@ -20,7 +19,7 @@ from nimkit.ladder.judge import judge, looks_unconstrained
 from nimkit.ladder.rungs import Reply, Rungs
 from nimkit.messages import text_in
 from nimkit.options import Settings
-from nimkit.reply import Parsed, decode, is_runaway, parse
+from nimkit.reply import Parsed, decode, is_runaway
 from nimkit.result import Attempt, Result
 from nimkit.schema import Contract, contract_for
 from nimkit.steps import Await, Deadline, Flow, Partial
@@ -64,7 +63,7 @@ class Call(Generic[T]):
             subject = GuardedInput(
                 text_in(messages), messages, self.spec, self.contract.name, settings.context, settings.role
             )
-            yield from enforce(settings.input_guardrails, subject, Deadline(settings.deadline))
+            yield from enforce(settings.input_guardrails, subject, self.line.deadline)
 
     def climb(
         self, messages: Sequence[Message], tools: Mapping[str, Any] | None = None
@@ -85,13 +84,8 @@ class Call(Generic[T]):
             try:
                 reply = yield from self.rungs.ask(prompt, bool(repairs), None if repairs else tools)
                 completion = reply.completion
-                if (
-                    tools
-                    and not repairs
-                    and completion.tool_calls
-                    and completion.finish_reason in ("stop", "tool_calls")
-                ):
-                    self._record(reply, bool(repairs))
+                if tools and not repairs and completion.calls_tools:
+                    self._record(reply, repair=False)
                     return completion
                 verdict = yield from self._judge(reply, bool(repairs))
                 if isinstance(verdict, Parsed):
@@ -170,7 +164,7 @@ class Call(Generic[T]):
         rung = reply.rung
         if parsed.how != "direct":
             self.rungs.suspect(rung, f"a reply had text around its JSON ({parsed.how})")
-        text = parsed.json if rung.form is self.contract else canonical(self.contract, parsed.value)
+        text = rung.form.answer_json(parsed.json)
         return (yield from self._release(reply.completion.text, parsed.value, text, None))
 
     def fall_back(self, error: NimkitError) -> Flow[Result[T]]:
@@ -184,16 +178,18 @@ class Call(Generic[T]):
             if isawaitable(value):
                 value = yield Await(value, Deadline(self.settings.deadline))
         try:
-            parsed: Parsed[T] = parse(canonical(self.contract, value), self.contract)
+            value, text = self.contract.adopt(value)
         except (OutputError, ValueError, TypeError) as flaw:
             raise UsageError(f"the fallback breaks the contract ({flaw}). It was needed for: {error}") from error
-        return (yield from self._release(parsed.json, parsed.value, parsed.json, error))
+        return (yield from self._release(text, value, text, error))
 
     def _release(self, raw: str, value: T, text: str, error: NimkitError | None) -> Flow[Result[T]]:
         settings = self.settings
         if settings.output_guardrails:
             subject = GuardedOutput(raw, value, self.contract.name, settings.context, settings.role)
-            yield from enforce(settings.output_guardrails, subject, Deadline(settings.deadline))
+            # A fallback may be the answer to a deadline that has passed.
+            deadline = Deadline(settings.deadline) if error else self.line.deadline
+            yield from enforce(settings.output_guardrails, subject, deadline)
             if self.stream:
                 yield Partial(decode(text), 1)
         mode = self.attempts[-1].mode if self.attempts else "prompt"
@@ -202,7 +198,7 @@ class Call(Generic[T]):
     def _explained(self, failure: OutputError) -> OutputError:
         """The last failure, with what the caller can do about it."""
         count, first = len(self.attempts), next(attempt.error for attempt in self.attempts if attempt.error)
-        advice = _ADVICE.get(failure.kind, "See `attempts` for the replies; a clearer prompt or model may help.")
+        advice = _ADVICE.get(failure.kind, "A clearer prompt, described fields or a stronger model may help.")
         history = f"{count} attempts, the first: {first}" if count > 1 else "1 attempt"
         failure.args = (f"{str(failure).rstrip('.')} ({history}). {advice}",)
         return failure
@@ -212,11 +208,6 @@ _ADVICE = {
     "refused": "Change the prompt; a refusal is not asked again.",
     "truncated": "Raise max_tokens or the server's context, or bound the answer's lists and strings.",
 }
-
-
-def canonical(contract: Contract[T], value: T) -> str:
-    """A value as compact JSON that the contract reads back."""
-    return json.dumps(contract.dump(value), ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 def _is_repairable(failure: OutputError, completion: Completion) -> bool:

@@ -13,6 +13,7 @@ from nimkit.wire.request import Message
 
 # What stands in for a missing fact. Mended without the request, it would become an invented one.
 _PLACEHOLDER = re.compile(r"NaN|Infinity|undefined|\.\.\.|…|\d[eE]\+?\d{3}|:\s*[,}<?]")
+_LONGEST_QUOTE = 500_000  # characters; few contexts hold a longer reply and its correction
 
 
 def with_schema(messages: Sequence[Message], schema: str, tools: bool = False) -> list[Message]:
@@ -29,9 +30,9 @@ def with_schema(messages: Sequence[Message], schema: str, tools: bool = False) -
 
 def repairs(messages: Sequence[Message], text: str, error: OutputError) -> Iterator[list[Message]]:
     """Prompts that may mend a reply, best first. Each is built from the first request, so none grows."""
-    reply = without_thought(text).strip()
+    reply = without_thought(text).strip() if len(text) <= _LONGEST_QUOTE else ""
     faults = "\n".join(f"- {problem}" for problem in error.problems)
-    if error.kind == "syntax" and not _PLACEHOLDER.search(reply):
+    if reply and error.kind == "syntax" and not _PLACEHOLDER.search(reply):
         ask = f"This is not valid JSON:\n{reply}\n\n{faults}\nWrite it again as valid JSON, with the same data."
         yield Thinking.of(messages, {}).messages(ask)
     if reply and error.kind != "truncated":

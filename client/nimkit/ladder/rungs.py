@@ -211,4 +211,6 @@ class Rungs(Generic[T]):
             self._server.remember_refusal(self._contract.fingerprint, downgrade)
         if not any((seen.mode, seen.reason) == (mode, reason) for seen in self.downgrades):
             self.downgrades.append(downgrade)
-            log.warning("%s: no %s for %s: %s", reason, mode, self._contract.name, downgrade.detail)
+            is_news = self._server.is_news(self._contract.fingerprint, mode, reason)
+            tell = log.warning if is_news else log.debug
+            tell("%s: no %s for %s: %s", reason, mode, self._contract.name, downgrade.detail)

@@ -7,12 +7,14 @@ scan      where the thought and the attempts at JSON lie in a reply
 span      what the text around an attempt says about it
 candidate an attempt, read and judged by itself
 choice    which attempt is the answer
+finish    why a reply ended
 reading   `parse`: the stop reason, then the steps above
 runaway   whether a cut reply was going anywhere
 growing   one value, read as it arrives
 partial   the partial values of a streamed reply
 """
 
+from nimkit.reply.finish import normal_finish
 from nimkit.reply.partial import PartialReader
 from nimkit.reply.reading import Parsed, parse
 from nimkit.reply.runaway import is_runaway
@@ -26,6 +28,7 @@ __all__ = [
     "PartialReader",
     "decode",
     "is_runaway",
+    "normal_finish",
     "parse",
     "without_thought",
 ]

@@ -11,6 +11,7 @@ from typing import Any, Generic, Literal, TypeVar, overload
 from nimkit.errors import OutputError
 from nimkit.reply.candidate import echo_error
 from nimkit.reply.choice import choose, lenient_hint
+from nimkit.reply.finish import check_finish
 from nimkit.reply.scan import Scan
 from nimkit.reply.strict import UNSURE, check_size, decode_quickly
 from nimkit.schema import Contract, contract_for
@@ -18,11 +19,6 @@ from nimkit.schema import Contract, contract_for
 T = TypeVar("T")
 How = Literal["direct", "fenced", "scanned"]
 
-_CUT_SHORT = {
-    "length": "the reply was cut at the token limit",
-    "abort": "the server aborted the reply",
-    "repetition": "the server stopped the reply because it kept repeating itself",
-}
 _FENCE = re.compile(r"```(?:\w*\r?\n)?")
 
 
@@ -51,10 +47,7 @@ def parse(text: str | None, schema: Any, finish_reason: str | None = "stop", len
     The text is never edited unless `lenient` is set, and then only by fixes that have exactly one reading.
     """
     contract = contract_for(schema)
-    if finish_reason == "content_filter":
-        raise OutputError("refused", "the server's content filter stopped the reply")
-    if finish_reason in _CUT_SHORT:
-        raise OutputError("truncated", _CUT_SHORT[finish_reason])
+    check_finish(finish_reason)
     text = text or ""
     check_size(text)
     # Nearly every reply is one value, bare or in a fence, and needs no search.

@@ -11,8 +11,9 @@ from typing import Any
 
 from nimkit.schema.cache import contract_for
 from nimkit.schema.contract import Contract
+from nimkit.schema.numbers import canonical_json
 
-__all__ = ["Contract", "contract_for", "strict_schema", "wire_schema"]
+__all__ = ["Contract", "canonical_json", "contract_for", "strict_schema", "wire_schema"]
 
 
 def wire_schema(spec: Any) -> dict[str, Any]:

@@ -50,6 +50,15 @@ class Contract(ABC, Generic[T]):
     def strict(self) -> Contract[T]:
         """The OpenAI-strict form, or `SchemaError` if there is none."""
 
+    def adopt(self, value: Any) -> tuple[T, str]:
+        """A caller's own value, held to the contract, and its JSON."""
+        text = compact(self.dump(value))
+        return self.validate(json.loads(text), text), text
+
+    def answer_json(self, text: str) -> str:
+        """The JSON of a valid reply, as the caller's contract spells it."""
+        return text
+
     def unwrap(self, partial: Any) -> Any:
         """The answer inside a stream's partial."""
         return partial
@@ -175,21 +184,23 @@ class StrictContract(Contract[T]):
 
     def validate(self, data: Any, text: str) -> T:
         form = self._form
-        if not form.wrapped and not (form.added_nulls and "null" in text):
-            return self._original.validate(data, text)
         if form.wrapped and not (isinstance(data, dict) and data.keys() == {WRAPPER_KEY}):
             raise OutputError("shape", f'expected an object whose only key is "{WRAPPER_KEY}"')
         try:
-            answer = self.unwrap(form.without_added_nulls(numbers.read_exactly(text)))
-            text = numbers.write_exactly(answer)
+            answer = self.answer_json(text)
         except (RecursionError, UnicodeEncodeError):
             raise OutputError("shape", "the value is nested too deeply, or holds a broken string") from None
         try:
-            return self._original.validate(json.loads(text), text)
+            return self._original.validate(data if answer is text else json.loads(answer), answer)
         except OutputError as error:
             inside = f"$.{WRAPPER_KEY}" if form.wrapped else "$"
             moved = (Problem(inside + problem.path[1:], problem.message) for problem in error.problems)
             raise OutputError(error.kind, *moved) from None
+
+    def answer_json(self, text: str) -> str:
+        if not self._form.wrapped and not (self._form.added_nulls and "null" in text):
+            return text
+        return numbers.write_exactly(self.unwrap(self._form.without_added_nulls(numbers.read_exactly(text))))
 
     def dump(self, value: T) -> Any:
         data = self._original.dump(value)

@@ -12,7 +12,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from nimkit.schema.plain import alias_keys
 from nimkit.schema.scalars import LOCAL_TIMES, OFFSET
 
-DECIMAL_STRING = r"^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
+_SIGNED, _UNSIGNED = "^[+-]?([0-9]", "^[+]?([0-9]"  # how the pattern of a Decimal's text begins
+_AMOUNT = "[0-9]+([.][0-9]+)?"
+_DURATION = f"^[+-]?P({_AMOUNT}[YMWD]){{0,3}}({_AMOUNT}[YMWD]|T({_AMOUNT}[HMS]){{1,3}})$"
 _FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
@@ -31,6 +33,25 @@ PYTHON_FORMATS = {
     "email": _starts(r".+@."),
     "regex": _starts(""),
 }
+
+
+def _decimal_text(schema: Any) -> str:
+    """A Decimal's sign and digits as a pattern, so that a grammar holds the model to them."""
+    start = _UNSIGNED if max(schema.get("ge", -1), schema.get("gt", -1)) >= 0 else _SIGNED
+    digits, places = schema.get("max_digits"), schema.get("decimal_places")
+    if digits is None and places is None:
+        return start + "+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
+    whole = "+" if digits is None else f"{{1,{_whole_digits(schema) or 1}}}"
+    fraction = "0" if places == 0 else f"[0-9]{{1,{places or digits}}}"
+    return f"{start}{whole})([.]{fraction}0{{0,8}})?$"
+
+
+def _whole_digits(schema: Any) -> int:
+    return max(int(schema["max_digits"] - schema.get("decimal_places", 0)), 0)
+
+
+def is_decimal_text(node: dict[str, Any]) -> bool:
+    return str(node.get("pattern")).startswith((_SIGNED, _UNSIGNED))
 
 
 def _fields(schema: Any) -> dict[str, Any]:
@@ -73,8 +94,14 @@ class Describer(GenerateJsonSchema):
         described = super().decimal_schema(schema)
         number, string = described["anyOf"]
         number["format"] = "decimal"
-        string["pattern"] = DECIMAL_STRING
+        string["pattern"] = _decimal_text(schema)
+        if "max_digits" in schema and "maximum" not in number:
+            number.setdefault("exclusiveMaximum", 10 ** _whole_digits(schema))
         return described
+
+    def timedelta_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().timedelta_schema(schema)
+        return {**described, "pattern": _DURATION} if described["type"] == "string" else described
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
         described = super().str_schema(schema)

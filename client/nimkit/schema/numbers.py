@@ -68,6 +68,11 @@ def write_exactly(data: Any) -> str:
     return str(data) if isinstance(data, Decimal) else compact(data)
 
 
+def canonical_json(text: str) -> str:
+    """Valid JSON with no white space and no needless escape, and with every digit."""
+    return write_exactly(read_exactly(text))
+
+
 def wants_integer(node: Schema) -> bool:
     named = node.get("type", ())
     return "integer" in named or (not named and int in map(type, node.get("enum", [node.get("const")])))

@@ -16,7 +16,7 @@ from pydantic_core import SchemaError as CoreSchemaError
 from nimkit.errors import OutputError, Problem, SchemaError
 from nimkit.schema import numbers
 from nimkit.schema.contract import SchemaContract
-from nimkit.schema.describe import DECIMAL_STRING, PYTHON_FORMATS, Describer
+from nimkit.schema.describe import PYTHON_FORMATS, Describer, is_decimal_text
 from nimkit.schema.drafts import normal_form
 from nimkit.schema.nodes import Schema, compact, walk
 from nimkit.schema.plain import plain_data
@@ -106,6 +106,14 @@ class TypeContract(SchemaContract[T]):
                     raise
         return self._adapter.validate_json(text, by_name=self._by_name)
 
+    def adopt(self, value: Any) -> tuple[T, str]:
+        """Instances stay as they are. Rebuilt, they could change class in a union, or be transformed twice."""
+        rebuilt, text = super().adopt(value)
+        try:
+            return self._adapter.validate_python(value), text
+        except ValidationError:  # plain data that is right only as JSON, such as text for a strict date
+            return rebuilt, text
+
     def dump(self, value: T) -> Any:
         """pydantic's own form where it reads back; it may hide secrets, rename keys or turn True into 1."""
         try:
@@ -141,7 +149,7 @@ def _is_float(node: Schema) -> bool:
 
 def _rivals(node: Schema) -> set[str]:
     """The members of a union that pydantic might wrongly make out of a number, as in `bool | int`."""
-    members = [m for m in node.get("anyOf", ()) if isinstance(m, dict) and m.get("pattern") != DECIMAL_STRING]
+    members = [m for m in node.get("anyOf", ()) if isinstance(m, dict) and not is_decimal_text(m)]
     kinds = [member.get("type") for member in members]
     numeric = "integer" in kinds or "number" in kinds
     return {kind for kind in ("boolean", "string") if numeric and kind in kinds}

@@ -8,6 +8,8 @@ from typing import Any
 
 import orjson
 
+from nimkit.reply import normal_finish
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:
@@ -45,6 +47,11 @@ class Completion:
     refusal: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
 
+    @property
+    def calls_tools(self) -> bool:
+        """False if the reply was cut, for so may its arguments be."""
+        return bool(self.tool_calls) and self.finish_reason in ("stop", "tool_calls")
+
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
 """What the readers here raise on a body of another shape than the protocol's."""
@@ -55,7 +62,7 @@ def read_completion(body: Mapping[str, Any]) -> Completion:
     message = choice["message"]
     return Completion(
         text_of(message.get("content")),
-        str(choice.get("finish_reason") or "stop"),
+        normal_finish(choice.get("finish_reason")),
         read_usage(body.get("usage")),
         reasoning_of(message),
         text_of(message.get("refusal")),

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from base64 import b64encode
 from collections.abc import Mapping
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from nimkit.errors import UsageError
 
@@ -49,7 +50,8 @@ class Endpoint:
         token = self.headers.get("authorization", "").rpartition(" ")[2]
         named = (value for name, value in self.headers.items() if "key" in name or "token" in name)
         # A placeholder such as "x" or "none" is no secret, and hiding it would garble messages.
-        self._secrets = [secret for secret in (token, password, parts.query, *named) if len(secret) > 5]
+        given = (token, password, parts.query, *named, *(value for _, value in parse_qsl(parts.query)))
+        self._secrets = [_however_escaped(secret) for secret in given if len(secret) > 5]
 
     def address(self, path: str) -> str:
         return f"{self.root}{path}{self._query}"
@@ -57,5 +59,16 @@ class Endpoint:
     def redact(self, text: str) -> str:
         """Servers and proxies like to quote the key that they refuse."""
         for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
+            text = re.sub(secret, "[redacted]", text)
         return text
+
+
+def _however_escaped(secret: str) -> str:
+    """A pattern for a secret as it is, or as JSON, HTML or a URL would spell it."""
+
+    def spellings(character: str) -> str:
+        code = ord(character)
+        escaped = rf"(?i:\\u{code:04x}|%{code:02x}|&#x{code:x};|&#{code};)"
+        return character if character.isalnum() else rf"(?:\\?{re.escape(character)}|{escaped})"
+
+    return "".join(map(spellings, secret))

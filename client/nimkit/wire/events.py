@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from nimkit.reply import normal_finish
 from nimkit.wire.completion import Completion, ToolCall, read_usage, reasoning_of, text_of, tool_call_parts
 
 MAX_REPLY_BYTES = 64 * 2**20
@@ -80,7 +81,7 @@ class StreamReader:
         self._calls: list[_OpenCall] = []
         self._call_at: dict[object, _OpenCall] = {}
         self._usage: Mapping[str, Any] | None = None
-        self._finish_reason: str | None = None
+        self.finish_reason: str | None = None
         self._blanks = 0
         self.size = 0
         """Characters generated so far, thought and tool calls included."""
@@ -105,7 +106,7 @@ class StreamReader:
             if (choices := event.get("choices")) and (text := self._read_choice(choices[0])):
                 self._blanks = self._blanks + len(text) if text.isspace() else 0
                 if self._blanks > RUNAWAY_BLANKS:
-                    self._finish_reason, self.runaway, self.done = "repetition", True, True
+                    self.finish_reason, self.runaway, self.done = "repetition", True, True
                     return
                 yield text
         self.done = not chunk
@@ -115,15 +116,15 @@ class StreamReader:
 
     def completion(self) -> Completion | None:
         """None if the stream ended with no finish reason: whatever it held may be cut."""
-        if self._finish_reason is None:
+        if self.finish_reason is None:
             return None
         calls = tuple(ToolCall(call.id, call.name, "".join(call.arguments)) for call in self._calls)
         text, reasoning, refusal = map("".join, (self._text, self._reasoning, self._refusal))
-        return Completion(text, self._finish_reason, read_usage(self._usage), reasoning, refusal, calls)
+        return Completion(text, self.finish_reason, read_usage(self._usage), reasoning, refusal, calls)
 
     def _read_choice(self, choice: Mapping[str, Any]) -> str:
         if reason := choice.get("finish_reason"):
-            self._finish_reason = str(reason)
+            self.finish_reason = normal_finish(reason)
         delta = choice.get("delta") or {}
         text = delta.get("content")
         if type(text) is not str or len(delta) > 1:

@@ -18,7 +18,7 @@ from nimkit.wire.request import ChatRequest
 
 CHAT = "/v1/chat/completions"
 _POLL_SECONDS = 0.25
-_LINGER_SECONDS = 1.0
+_LINGER_SECONDS = 2.0
 
 
 class Watcher(Protocol):
@@ -98,7 +98,12 @@ def _read_stream(endpoint: Endpoint, deadline: Deadline, watcher: Watcher | None
     reader, read = StreamReader(), Read(deadline)
     try:
         while not reader.done:
-            chunk = yield read
+            try:
+                chunk = yield read
+            except DeadlineExceeded:
+                if not reader.finish_reason:
+                    raise
+                chunk = b""
             silent = not reader.size
             for text in reader.feed(chunk):
                 if watcher and (partial := watcher.see(text)):
@@ -107,6 +112,8 @@ def _read_stream(endpoint: Endpoint, deadline: Deadline, watcher: Watcher | None
                 yield partial
             if reader.too_large():
                 raise too_large(endpoint)
+            if reader.finish_reason and read.deadline is deadline:  # only the usage is still to come
+                read = Read(Deadline(min(_LINGER_SECONDS, deadline.left())))
         completion = reader.completion()
     except ErrorEvent as event:
         yield HangUp()
@@ -115,10 +122,10 @@ def _read_stream(endpoint: Endpoint, deadline: Deadline, watcher: Watcher | None
         yield HangUp()
         raise ServerUnreachable(f"the stream of {endpoint.url} held a broken event.") from error
 
-    if chunk and not reader.runaway:
+    if chunk and completion and not reader.runaway:
         # Reading to the end keeps the connection for the next call.
         with suppress(ServerUnreachable, DeadlineExceeded):
-            yield Read(Deadline(_LINGER_SECONDS))
+            yield read
     yield HangUp()
     if completion is None:
         raise ServerUnreachable(f"the stream of {endpoint.url} ended before the reply did. Check its log.")

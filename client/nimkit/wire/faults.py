@@ -34,7 +34,7 @@ _LIMIT = re.compile(r"(?:context length (?:is only|is|of) |(?:allowed length|con
 _PROMPT = re.compile(
     r"\b(\d+) (?:input tokens|in the messages|tokens from the input)|(?:resulted in |Input length \(|request \()(\d+)"
 )
-_NO_MODEL = re.compile(r"\bmodel\b.{0,300}(not exist|not found|not available)|(unknown|invalid|no such) model", re.I)
+_NO_MODEL = re.compile(r"\bmodel\W+(\S{1,200} )?(does not exist|(is )?not found)|(unknown|invalid|no such) model", re.I)
 _NO_TOOL_PARSER = re.compile(r"enable-auto-tool-choice|tool-call-parser|requires --jinja")
 
 _UNKNOWN_FIELD = re.compile(

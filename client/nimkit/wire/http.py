@@ -14,7 +14,6 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from threading import Timer
 from typing import TYPE_CHECKING, Any
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -23,6 +22,7 @@ from nimkit.steps import Deadline, Fetch, Response
 from nimkit.wire.endpoint import Endpoint
 from nimkit.wire.events import MAX_REPLY_BYTES
 from nimkit.wire.exchange import too_large
+from nimkit.wire.proxy import proxy_for
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -49,13 +49,17 @@ class _Connections:
 
     @cached_property
     def _transport_options(self) -> dict[str, Any]:
-        proxies = {} if proxy_bypass(self._host) else getproxies()
-        proxy = proxies.get(self._url.scheme) or proxies.get("all")
-        # Loading the trusted certificates takes longer than many calls, and plain HTTP needs none.
-        secure = self._url.scheme == "https"
+        proxy = proxy_for(self.endpoint.url)
+        try:
+            # Loading the trusted certificates takes longer than many calls, and plain HTTP needs none.
+            trust = (
+                httpx.create_ssl_context() if self._url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            )
+        except OSError as error:
+            raise UsageError(f"cannot load the certificates of SSL_CERT_FILE or SSL_CERT_DIR: {error}") from error
         return {
-            "verify": httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            "proxy": httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
+            "verify": trust,
+            "proxy": proxy and httpx.Proxy(proxy),
             "limits": httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
         }
 
@@ -85,6 +89,8 @@ class _Connections:
             advice = "For a private CA, set SSL_CERT_FILE to its certificate."
             return ServerError(f"the certificate of {self.endpoint.url} is not trusted ({cause}). {advice}")
         advice = "Check the URL and that the server is up; wait_until_ready() waits for one that is starting."
+        if not self._builder and self._transport_options["proxy"]:
+            advice = "It goes through the environment's proxy: check that, or list the server in NO_PROXY."
         return ServerUnreachable(f"the connection to {self.endpoint.url} failed ({cause}). {advice}")
 
 
@@ -241,7 +247,7 @@ class AsyncChannel:
         except Exception as error:
             # httpx-aiohttp lets some of aiohttp's own errors through, such as a reply that is not HTTP.
             if isinstance(error, _BROKEN) or type(error).__module__.startswith("aiohttp"):
-                raise self._pool.failure(error, step.deadline) from error
+                raise self._pool.failure(error, step.deadline) from None  # aiohttp's errors quote the key
             raise
         self._chunks = response.aiter_bytes()
         return response
@@ -263,7 +269,7 @@ class AsyncChannel:
             return await anext(self._chunks, b"")
         except _BROKEN as error:
             await self.hang_up()
-            raise self._pool.failure(error, deadline) from error
+            raise self._pool.failure(error, deadline) from None
 
     async def hang_up(self) -> None:
         response, self._response = self._response, None
