@@ -14,6 +14,7 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from nimkit import NimkitError
@@ -24,7 +25,7 @@ from nimkit_gateway.limits import JOB_CPU_SECONDS, MIB, WORKERS
 T = TypeVar("T")
 
 _PREFIX = 8  # bytes that give a message's length
-_PEAK_UNIT = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss
+_PAGES = Path("/proc/self/statm")  # not getrusage, whose peak a child inherits from its parent
 
 
 class Workers:
@@ -144,4 +145,4 @@ def _outcome(job: bytes) -> Any:
 
 def _has_grown(memory: int) -> bool:
     """Compiled schemas pile up in the cache. A fresh worker takes over while there is still room for any job."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _PEAK_UNIT > memory // 3
+    return sys.platform == "linux" and int(_PAGES.read_bytes().split()[1]) * resource.getpagesize() > memory // 3

@@ -113,6 +113,7 @@ async def test_a_caller_holds_one_worker_even_after_hanging_up_and_a_dead_worker
     workers, turn = Workers(256 * MIB), asyncio.Lock()
     try:
         pid = await workers.run(turn, os.getpid)
+        assert await workers.run(turn, os.getpid) == pid
         stuck = asyncio.create_task(workers.run(turn, signal.pause))
         await until(turn.locked)
         stuck.cancel()
@@ -124,6 +125,17 @@ async def test_a_caller_holds_one_worker_even_after_hanging_up_and_a_dead_worker
 
         with pytest.raises(Refusal, match="too_costly"):
             await workers.run(turn, bytearray, 256 * MIB)
+    finally:
+        await workers.close()
+
+
+async def test_a_worker_that_has_grown_is_replaced_and_a_large_gateway_makes_none_look_so():
+    workers, turn, ballast = Workers(256 * MIB), asyncio.Lock(), b"x" * (100 * MIB)
+    try:
+        pid = await workers.run(turn, os.getpid)
+        assert await workers.run(turn, os.getpid) == pid
+        await workers.run(turn, exec, f"import sys; sys.kept = b'x' * {len(ballast)}")
+        assert await workers.run(turn, os.getpid) != pid
     finally:
         await workers.close()
 
