@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import resource
 import signal
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -63,5 +64,8 @@ def run(door: Door, host: str, port: int, metrics_port: int | None, announce: Ca
                 signal.signal(number, signal.SIG_DFL)
             log.info("draining")
 
+    with suppress(ValueError):  # a call holds two sockets, and many systems allow 1,024 unless asked for more
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     log_as_json()
     asyncio.run(serve())

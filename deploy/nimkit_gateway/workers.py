@@ -17,7 +17,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nimkit import NimkitError
 from nimkit.lowlevel import contract_for
 from nimkit_gateway.errors import Refusal
 from nimkit_gateway.limits import JOB_CPU_SECONDS, MIB, WORKERS
@@ -43,7 +42,7 @@ class Workers:
     async def run(self, turn: asyncio.Lock, function: Callable[..., T], *arguments: Any) -> T:
         """`function(*arguments)`. A job outlives a caller who hangs up, and keeps that caller's `turn`."""
         await turn.acquire()
-        job = self._spawn(self._run(pickle.dumps((function, arguments))))
+        job = self._spawn(self._run(function, arguments))
         job.add_done_callback(lambda _: turn.release())
         outcome: T | Exception = await asyncio.shield(job)
         if isinstance(outcome, Exception):
@@ -62,7 +61,8 @@ class Workers:
         task.add_done_callback(self._jobs.discard)
         return task
 
-    async def _run(self, job: bytes) -> Any:
+    async def _run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        job = pickle.dumps((function, arguments))
         worker, spent = await self._idle.get(), True
         try:
             if worker is None or worker.returncode is not None:
@@ -139,7 +139,9 @@ def _outcome(job: bytes) -> Any:
     function, arguments = pickle.loads(job)
     try:
         return function(*arguments)
-    except (Refusal, NimkitError) as error:
+    except MemoryError:
+        raise  # the worker ends, as it does past its time
+    except Exception as error:
         return error
 
 

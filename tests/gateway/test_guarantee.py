@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+import random
 
+import aiohttp
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
-from nimkit_mock import PROFILES, Fault, Reply, ToolCall
+from nimkit_mock import PROFILES, Fault, Mock, Reply, ToolCall
 from tests.gateway.support import (
     BAD,
     CHAT,
@@ -148,6 +152,24 @@ async def test_an_upgrade_behind_the_gateway_goes_unnoticed(http, nim_mock):
         valid_order(content(response := await http.post(CHAT, json=chat(nvext={"guided_json": ORDER}))))
         modes.append(response.headers["X-Nimkit-Mode"])
     assert modes == ["nvext", "json_schema", "nvext"]
+
+
+async def test_a_service_with_both_generations_behind_it_fails_no_call(serve):
+    dice, share_of_new, careless = random.Random(0), 0, {"damage": {"prose_only": 0.5}}
+
+    async def balance(request):
+        url = (new if dice.random() < share_of_new else old).url.removesuffix("/v1") + request.path
+        async with session.request(request.method, url, data=await request.read(), headers=request.headers) as reply:
+            return web.Response(status=reply.status, body=await reply.read())
+
+    with Mock("nim-1-early", **careless) as old, Mock("nim-2-vllm", **careless) as new:
+        async with aiohttp.ClientSession() as session, RawTestServer(balance) as service:
+            http = await serve(str(service.make_url("")))
+            for share_of_new in (0, 0.3, 0.5, 0.5, 0.7, 1):  # noqa: B007
+                calls = [http.post(CHAT, json=chat(nvext={"guided_json": ORDER})) for _ in range(8)]
+                for response in await asyncio.gather(*calls):
+                    valid_order(content(response))
+    assert old.requests and new.injected
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -123,6 +123,8 @@ async def test_a_caller_holds_one_worker_even_after_hanging_up_and_a_dead_worker
         os.kill(pid, signal.SIGKILL)
         assert await queued != pid
 
+        with pytest.raises(ValueError, match="invalid literal"):  # a bug is not blamed on the schema
+            await workers.run(turn, int, "x")
         with pytest.raises(Refusal, match="too_costly"):
             await workers.run(turn, bytearray, 256 * MIB)
     finally:
