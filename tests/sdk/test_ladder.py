@@ -327,3 +327,8 @@ def test_a_grammar_is_told_the_digits_of_money_and_the_form_of_a_duration(nim_mo
         outcomes = list(client.map(Rental, map(str, range(50))))
     assert [error for error in outcomes if not isinstance(error, nimkit.Result)] == []
     assert nimkit.parse('{"price": "9999.990", "length": "P1DT2.5S"}', Rental).value.price == Decimal("9999.99")
+
+
+def test_a_map_whose_keys_are_the_schemas_keywords_is_an_echo():
+    assert failure(Fake(completion('{"type": 1, "additionalProperties": 1}')), dict[str, int]).kind == "shape"
+    assert Fake(completion('{"type": 1}')).client().generate(dict[str, int], PROMPT).value == {"type": 1}

@@ -28,6 +28,9 @@ class Echoes:
     def _copies(self, data: Schema, form: Schema) -> bool:
         if _without_labels(data) == _without_labels(form):
             return True
+        # Under a grammar for a map, a model can copy the keywords but not their values.
+        if not self._fields and "additionalProperties" in data and data.keys() <= form.keys():
+            return True
         for keyword in _STRUCTURE.intersection(data, form):
             copy, original = data[keyword], form[keyword]
             if original and isinstance(original, (dict, list)) and copy == original:
