@@ -85,14 +85,13 @@ class Door:
         visit.route = route = _route(request)
         try:
             with self._admission.seat(caller) as seat:
-                pool = self._upstream.pool(visit.is_probe)
                 if request.method == "GET":
-                    return await relay(visit, pool, None, deadline)
+                    return await relay(visit, self._upstream, None, deadline)
                 body = await self._admission.body(request, seat)
                 offload = partial(self.workers.run, seat.caller.turn)
                 if order := await order_in(route, body, offload):
                     return await guarantee(visit, order, self._upstream, offload, deadline)
-                return await relay(visit, pool, body, deadline)
+                return await relay(visit, self._upstream, body, deadline)
         finally:
             self._last_served = monotonic()
 

@@ -36,8 +36,8 @@ async def guarantee(
         with upstream.server(order.model) as server:
             call = IsolatedCall(server, contract, settings, order, offload)
             try:
-                flow = call.climb(order.messages, order.tools)
-                outcome = await AsyncDriver(upstream.pool(visit.is_probe), flow).run()
+                async with upstream.pool(visit.is_probe) as pool:
+                    outcome = await AsyncDriver(pool, call.climb(order.messages, order.tools)).run()
             finally:
                 visit.account, visit.downgrades = account(call.attempts), call.rungs.downgrades
         visit.outcome = "valid" if isinstance(outcome, Result) else "passed"

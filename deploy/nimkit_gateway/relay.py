@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Mapping
 
 from aiohttp import web
 
 from nimkit import NimkitError
-from nimkit.lowlevel import AsyncChannel, AsyncPool, Deadline, Fetch, within
+from nimkit.lowlevel import AsyncChannel, Deadline, Fetch, within
 from nimkit_gateway.errors import upstream_denied
+from nimkit_gateway.upstream import Upstream
 from nimkit_gateway.visit import Visit
 
 _HEADERS = ("Content-Type", "Cache-Control", "Retry-After", "X-Request-Id", "NVCF-REQID", "X-Nimkit-Mock")
 
 
-async def relay(visit: Visit, pool: AsyncPool, body: bytes | None, patience: float) -> web.StreamResponse:
+async def relay(visit: Visit, upstream: Upstream, body: bytes | None, patience: float) -> web.StreamResponse:
     """None of the caller's headers is sent on. `patience` bounds each silence of the server, not the whole."""
-    channel, deadline = AsyncChannel(pool), Deadline(patience)
-    try:
-        step = Fetch(visit.request.path, deadline, body)
-        reply = await within(deadline, channel.open(step, asyncio.get_running_loop()))
-        if reply.status_code in (401, 403):
-            raise upstream_denied()
-        if reply.status_code >= 500:
-            visit.outcome = "upstream_error"
-        headers = {name: reply.headers[name] for name in _HEADERS if name in reply.headers}
-        response = await visit.begin_stream(reply.status_code, headers)
-        await _copy(visit, channel, response, patience)
-        return response
-    finally:
-        await channel.hang_up()
+    async with upstream.pool(visit.is_probe) as pool:
+        channel, deadline = AsyncChannel(pool), Deadline(patience)
+        try:
+            step = Fetch(visit.request.path, deadline, body)
+            reply = await within(deadline, channel.open(step, asyncio.get_running_loop()))
+            response = await _begin(visit, reply.status_code, reply.headers)
+            await _copy(visit, channel, response, patience)
+            return response
+        finally:
+            await channel.hang_up()
+
+
+async def _begin(visit: Visit, status: int, headers: Mapping[str, str]) -> web.StreamResponse:
+    if status in (401, 403):
+        raise upstream_denied()
+    if status >= 500:
+        visit.outcome = "upstream_error"
+    return await visit.begin_stream(status, {name: headers[name] for name in _HEADERS if name in headers})
 
 
 async def _copy(visit: Visit, channel: AsyncChannel, response: web.StreamResponse, patience: float) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from copy import copy
 from functools import lru_cache
 from time import monotonic
@@ -14,14 +14,27 @@ from nimkit_gateway.limits import MODELS
 
 _HEALTH_SECONDS = 1.0  # anyone may ask for it, so the server is asked at most this often
 _HEALTH_PATIENCE = 4.0
+_LEASE_SECONDS = 5.0
+
+
+class _Lease:
+    """Connections that take new calls for a short while.
+
+    A Service balances connections, not requests. Kept for good, they would send nothing to a new pod, and never
+    let an old one drain.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.pool = AsyncPool(endpoint)
+        self.expires = monotonic() + _LEASE_SECONDS
+        self.calls = 0
 
 
 class Upstream:
     def __init__(self, url: str, api_key: str | None) -> None:
         endpoint = Endpoint(url, api_key)
-        self._pool = AsyncPool(endpoint)
-        self._probe_pool = AsyncPool(Endpoint(url, api_key, {"X-Nimkit-Probe": "1"}))
-        self._health: asyncio.Task[object] | None = None
+        self._leases = {False: _Lease(endpoint), True: _Lease(Endpoint(url, api_key, {"X-Nimkit-Probe": "1"}))}
+        self._health: asyncio.Task[bool] | None = None
         self._health_expires = 0.0
         self._servers = lru_cache(MODELS)(lambda model: Server(endpoint, model))
 
@@ -37,18 +50,35 @@ class Upstream:
         yield own
         shared.model, shared.context, shared.quirks = own.model, own.context, own.quirks
 
-    def pool(self, probe: bool) -> AsyncPool:
-        """A caller's probe stays marked as one."""
-        return self._probe_pool if probe else self._pool
+    @asynccontextmanager
+    async def pool(self, probe: bool = False) -> AsyncIterator[AsyncPool]:
+        """Connections for one call. A caller's probe stays marked as one."""
+        previous = lease = self._leases[probe]
+        if monotonic() > lease.expires:
+            lease = self._leases[probe] = _Lease(lease.pool.endpoint)
+        lease.calls += 1
+        try:
+            await self._close_if_over(previous, probe)
+            yield lease.pool
+        finally:
+            lease.calls -= 1
+            await self._close_if_over(lease, probe)
 
     async def is_ready(self) -> bool:
         if self._health is None or (self._health.done() and monotonic() > self._health_expires):
-            check = AsyncDriver(self._pool, trouble(self._pool.endpoint, _HEALTH_PATIENCE))
-            self._health, self._health_expires = asyncio.create_task(check.run()), monotonic() + _HEALTH_SECONDS
-        return await asyncio.shield(self._health) is None
+            self._health, self._health_expires = asyncio.create_task(self._check()), monotonic() + _HEALTH_SECONDS
+        return await asyncio.shield(self._health)
 
     async def close(self) -> None:
         if self._health:
             self._health.cancel()
-        await self._pool.close()
-        await self._probe_pool.close()
+        for lease in self._leases.values():
+            await lease.pool.close()
+
+    async def _check(self) -> bool:
+        async with self.pool() as pool:
+            return await AsyncDriver(pool, trouble(pool.endpoint, _HEALTH_PATIENCE)).run() is None
+
+    async def _close_if_over(self, lease: _Lease, probe: bool) -> None:
+        if lease is not self._leases[probe] and not lease.calls:
+            await lease.pool.close()

@@ -9,16 +9,17 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from nimkit_mock import Fault
-from tests.gateway.support import CHAT, KEY, ORDER, bearer, chat, content, error
+from tests.gateway.support import CHAT, KEY, ORDER, bearer, chat, content, error, until
 
 
 @pytest.fixture
 async def witness():
     """A server that notes each request, and sends the second half of its reply only when told to."""
-    seen, go_on = [], asyncio.Event()
+    seen, connections, go_on = [], [], asyncio.Event()
 
     async def handle(request):
         seen.append((request.path_qs, dict(request.headers), await request.read()))
+        connections.append(request.transport)
         response = web.StreamResponse(status=201, headers={"Set-Cookie": "a=b", "X-Request-Id": "7"})
         await response.prepare(request)
         await response.write(b"first")
@@ -27,7 +28,7 @@ async def witness():
         return response
 
     async with RawTestServer(handle) as server:
-        yield SimpleNamespace(url=str(server.make_url("")), seen=seen, go_on=go_on)
+        yield SimpleNamespace(url=str(server.make_url("")), seen=seen, connections=connections, go_on=go_on)
 
 
 @pytest.mark.parametrize("route", [CHAT, "/completions", "/responses", "/embeddings", "/ranking"])
@@ -56,6 +57,26 @@ async def test_the_callers_key_and_host_never_go_upstream(serve, witness, nim_mo
     assert path == f"/v1{CHAT}" and nim_mock.requests == []
     assert KEY not in str(headers) and elsewhere not in str(headers)
     assert headers.get("Authorization") == (own_key and bearer(own_key)["Authorization"])
+
+
+async def test_connections_to_the_server_are_reused_for_a_while_and_end_only_after_their_calls(
+    serve, witness, monkeypatch
+):
+    monkeypatch.setattr("nimkit_gateway.upstream.monotonic", lambda: now)
+    now = 0
+    http = await serve(witness.url)
+    calls = [asyncio.create_task(http.get("/models"))]
+    await until(lambda: witness.seen)
+    now = 60
+    calls.append(asyncio.create_task(http.get("/models")))
+    await until(lambda: len(witness.seen) == 2)
+    witness.go_on.set()
+    assert [(await call).text for call in calls] == ["firstsecond"] * 2
+
+    await http.get("/models")
+    old, new, reused = witness.connections
+    assert reused is new
+    await until(old.is_closing)
 
 
 async def test_only_listed_routes_are_forwarded(serve, witness):
