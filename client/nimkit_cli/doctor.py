@@ -29,9 +29,7 @@ def doctor(
         str | None, typer.Option("--namespace", "-n", help="By default the manifests', then the context's.")
     ] = None,
     context: Annotated[str | None, typer.Option(help="A context of the kubeconfig.")] = None,
-    kubeconfig: Annotated[
-        Path | None, typer.Option(help="By default KUBECONFIG, then ~/.kube/config.")
-    ] = None,
+    kubeconfig: Annotated[Path | None, typer.Option(help="By default KUBECONFIG, then ~/.kube/config.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Tell whether a release will start on a cluster, or why it has not. Changes nothing."""
