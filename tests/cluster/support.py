@@ -45,9 +45,7 @@ class Namespace:
         return json.loads(self.kubectl("get", *arguments, "--output", "json").stdout)
 
     def apply(self, *objects):
-        self.kubectl(
-            "apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        )
+        self.kubectl("apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
 
     def helm(self, *arguments, **options):
         return run("helm", "--namespace", self.name, *arguments, **options)
@@ -79,9 +77,7 @@ class Namespace:
             *(["logs", pod, "--all-containers", "--tail", "40"] for pod in pods),
         ]
         outputs = [self.kubectl(*view, check=False) for view in views]
-        return "\n".join(
-            f"$ kubectl {' '.join(done.args[1:])}\n{done.stdout}{done.stderr}" for done in outputs
-        )
+        return "\n".join(f"$ kubectl {' '.join(done.args[1:])}\n{done.stdout}{done.stderr}" for done in outputs)
 
 
 @contextmanager
@@ -89,9 +85,7 @@ def fresh_namespace(*, restricted=False):
     """A new namespace, which with `restricted` enforces the Pod Security level of that name."""
     namespace = Namespace(f"nimkit-test-{secrets.token_hex(3)}")
     labels = {"pod-security.kubernetes.io/enforce": "restricted"} if restricted else {}
-    namespace.apply(
-        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name, "labels": labels}}
-    )
+    namespace.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name, "labels": labels}})
     try:
         # A pod is refused until the namespace has its service account.
         namespace.kubectl("wait", "--for=create", "serviceaccount/default")
