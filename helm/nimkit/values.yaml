@@ -61,7 +61,7 @@ model:
   ngcAPIKey: ""
   # The Secret whose key `HF_TOKEN` opens gated Hugging Face weights.
   hfTokenSecret: ""
-  # Where the weights' volume is mounted.
+  # Where the weights' volume is mounted, and so `NIM_CACHE_PATH`.
   # @schema pattern: ^/
   nimCache: /model-store
   # The container's port.
@@ -79,7 +79,7 @@ env: []
 # Container arguments, one item for each flag and each value. The chart's flags follow them.
 # @schema items: {type: string}
 customArgs: []
-# Replaces the image's entry point.
+# Replaces the image's entry point. A shell must pass the flags on: `[sh, -c, 'exec ... "$@"', sh]`.
 # @schema items: {type: string}
 customCommand: []
 
@@ -127,6 +127,7 @@ hostPath:
   # Keeps the weights in a folder of each node.
   enabled: false
   # Make it beforehand, writable by the pod's user: `fsGroup` does not apply to it.
+  # @schema pattern: ^/
   path: /model-store
 nfs:
   # Keeps the weights on an NFS export that the pod's user may write to.
@@ -134,6 +135,7 @@ nfs:
   # The server's address.
   server: ""
   # The export.
+  # @schema pattern: ^/
   path: /exports
   # For 1.x only: 2.x writes to its cache even when it is full.
   readOnly: false
@@ -141,6 +143,7 @@ prewarm:
   # Downloads `model.profile` once, in a Job with no GPU. Needs a shared claim or NFS.
   enabled: false
   # The Job's resources.
+  # @schema $ref: "#/definitions/resources"
   resources:
     requests: {cpu: 250m, memory: 1Gi}
 airGap:
@@ -165,7 +168,7 @@ caBundle:
 replicaCount: 1
 # The server's resources. Unless you name a GPU or MIG resource, the chart asks for the GPUs that the
 # parallelism needs. CPU and memory that you leave out get a token request: 250m and 1Gi.
-# @schema propertyNames: {enum: [requests, limits, claims]}
+# @schema $ref: "#/definitions/resources"
 resources: {}
 # The size of `/dev/shm`, which counts as the pod's memory.
 shmSize: 16Gi
@@ -260,6 +263,7 @@ nodeSelector: {}
 # The server's affinity.
 affinity: {}
 # Taints that the pods put up with.
+# @schema items: {type: object}
 tolerations:
   - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
 # Empty spreads replicas over nodes where there is room.
@@ -267,13 +271,14 @@ topologySpreadConstraints: []
 # More annotations for the server's pods.
 podAnnotations: {}
 # More volumes: a list, or a map keyed by name.
-# @schema type: [object, array]
+# @schema {type: [object, array], items: {type: object}, additionalProperties: {type: [object, "null"]}}
 extraVolumes: {}
 # Their mounts in the server, likewise.
-# @schema type: [object, array]
+# @schema {type: [object, array], items: {type: object}, additionalProperties: {type: [object, "null"]}}
 extraVolumeMounts: {}
 initContainers:
   # Containers to run before the server.
+  # @schema items: {type: object}
   extraInit: []
 # Replaces `nimkit` in the names of resources.
 nameOverride: ""
@@ -286,10 +291,10 @@ service:
   # Any other type publishes NIM or, where it is on, the gateway.
   # @schema enum: [ClusterIP, NodePort, LoadBalancer]
   type: ClusterIP
-  # The port that callers use, on the gateway's Service too.
+  # The port that callers use.
   # @schema {minimum: 1, maximum: 65535}
   openaiPort: 8000
-  # The name of NIM's Service. Empty means `<release>-nimkit`.
+  # The Service that callers use: NIM's or, where it is on, the gateway's. Empty means `<release>-nimkit`.
   name: ""
   # Address ranges that a load balancer admits.
   loadBalancerSourceRanges: []
@@ -335,7 +340,7 @@ networkPolicy:
   # @schema items: {type: string}
   ingressNamespaces: []
   # Where the scraper runs. Empty admits pods labelled as Prometheus, in any namespace, once a
-  # ServiceMonitor is on.
+  # ServiceMonitor is on; with the gateway too, it must be set.
   # @schema items: {type: string}
   scrapeNamespaces: []
 gateway:
@@ -358,6 +363,7 @@ gateway:
   # Gateway pods.
   replicaCount: 2
   # Each one's resources.
+  # @schema $ref: "#/definitions/resources"
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
@@ -365,6 +371,7 @@ gateway:
   # @schema items: {type: string}
   extraArgs: []
   # Its variables, such as `NIM_API_KEY` from a Secret.
+  # @schema items: {type: object, required: [name], properties: {value: {type: string}}}
   env: []
 
 ## Monitoring

@@ -22,6 +22,11 @@ MULTI_NODE = {"multiNode": {"enabled": True, "workers": 2, "gpusPerNode": 8}} | 
 INGRESS = {"ingress": {"enabled": True, "hosts": [{"host": "llm.example.com"}]}}
 ROUTE = {"httpRoute": {"enabled": True, "parentRefs": [{"name": "public"}]}}
 MONITOR = {"metrics": {"serviceMonitor": {"enabled": True}}}
+SCRAPER = {"networkPolicy": {"scrapeNamespaces": ["monitoring"]}}
+
+
+def env(**variables):
+    return {"env": [{"name": name, "value": value} for name, value in variables.items()]}
 
 
 class Manifests(list):
@@ -72,8 +77,8 @@ def render(values=None, *flags, helm="helm", release="nim"):
     return Manifests(filter(None, yaml.load_all(text, loader)))
 
 
-def refusal(values, helm="helm"):
-    done = _helm(helm, ("template", "nim"), json.dumps(values))
+def refusal(values, helm="helm", release="nim"):
+    done = _helm(helm, ("template", release), json.dumps(values))
     assert done.returncode, "the chart rendered"
     return done.stderr
 

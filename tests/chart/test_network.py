@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.chart.support import GATEWAY, INGRESS, MONITOR, MULTI_NODE, NAMESPACE, ROUTE, notes, render
+from tests.chart.support import GATEWAY, INGRESS, MONITOR, MULTI_NODE, NAMESPACE, ROUTE, SCRAPER, notes, render
 
 LOAD_BALANCER = {"service": {"type": "LoadBalancer"}}
 
@@ -76,7 +76,7 @@ def policy(**values):
             LOCAL | {"app"},
         ),
         (MONITOR, LOCAL | {"prometheus", "other prometheus"}),
-        (MONITOR | policy(scrapeNamespaces=["monitoring"]), LOCAL | {"prometheus"}),
+        (MONITOR | SCRAPER, LOCAL | {"prometheus"}),
         (INGRESS, EVERYONE),
         (ROUTE, EVERYONE),
         (INGRESS | policy(ingressNamespaces=["ingress"]), LOCAL | {"controller"}),
@@ -84,7 +84,7 @@ def policy(**values):
         (policy(enabled=False), EVERYONE),
         (GATEWAY, {"gateway", "test"}),
         (GATEWAY | LOAD_BALANCER | INGRESS | policy(allowedNamespaces=["apps"]), {"gateway", "test"}),
-        (GATEWAY | MONITOR | policy(scrapeNamespaces=["monitoring"]), {"gateway", "test", "prometheus"}),
+        (GATEWAY | MONITOR | SCRAPER, {"gateway", "test", "prometheus"}),
     ],
 )
 def test_who_reaches_nim(values, callers):
@@ -96,7 +96,7 @@ def test_who_reaches_nim(values, callers):
     [
         (GATEWAY, LOCAL, set()),
         (GATEWAY | LOAD_BALANCER | INGRESS | policy(allowedNamespaces=["apps"]), EVERYONE, set()),
-        (GATEWAY | MONITOR | policy(scrapeNamespaces=["monitoring"]), LOCAL, {"prometheus"}),
+        (GATEWAY | MONITOR | SCRAPER, LOCAL, {"prometheus"}),
     ],
 )
 def test_who_reaches_the_gateway_and_its_metrics(values, callers, scrapers):
@@ -125,10 +125,22 @@ def test_with_the_gateway_on_nothing_else_is_published():
     assert path["backend"]["service"]["name"] == backend["name"] == published["metadata"]["name"]
 
 
+@pytest.mark.parametrize(("values", "name"), [({}, "nim-nimkit"), ({"service": {"name": "llama"}}, "llama")])
+def test_callers_keep_their_address_when_the_gateway_comes(values, name):
+    def behind(release, name):
+        return release.one("Service", name)["spec"]["selector"]["app.kubernetes.io/component"]
+
+    assert behind(render(values), name) == "server"
+    release = render(values | GATEWAY)
+    assert behind(release, name) == "gateway"
+    assert behind(release, "nim-nimkit-server") == "server"
+    assert release.container("gateway")["args"][:3] == ["gateway", "--url", "http://nim-nimkit-server:8000"]
+    assert release.container("test")["args"][0] == "http://nim-nimkit-server:8000"
+
+
 def test_the_gateway_reads_keys_that_can_be_rotated():
     release = render(GATEWAY)
     container = release.container("gateway")
-    assert container["args"][:3] == ["gateway", "--url", "http://nim-nimkit:8000"]
     assert container["args"][-2:] == ["--keys-file", "/etc/nimkit/keys/NIMKIT_GATEWAY_KEYS"]
     assert {"name": "keys", "mountPath": "/etc/nimkit/keys", "readOnly": True} in container["volumeMounts"]
     assert release.volume("keys", "gateway")["secret"]["secretName"] == "keys"
@@ -143,7 +155,7 @@ def test_routes_leave_time_for_streams():
 
 
 def test_each_monitor_finds_one_port():
-    release = render(GATEWAY | MONITOR)
+    release = render(GATEWAY | MONITOR | SCRAPER)
     scraped = [
         (service["metadata"]["name"], endpoint["path"])
         for monitor in release.all("ServiceMonitor")
@@ -152,7 +164,7 @@ def test_each_monitor_finds_one_port():
         if selects(monitor["spec"]["selector"], service["metadata"]["labels"])
         if endpoint["port"] in [port["name"] for port in service["spec"].get("ports", [])]
     ]
-    assert sorted(scraped) == [("nim-nimkit", "/v1/metrics"), ("nim-nimkit-gateway-metrics", "/metrics")]
+    assert sorted(scraped) == [("nim-nimkit-gateway-metrics", "/metrics"), ("nim-nimkit-server", "/v1/metrics")]
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,11 @@
 import pytest
 import yaml
 
-from tests.chart.support import CHART, GATEWAY, KIT_IMAGE, MULTI_NODE, NIM_1, SHARED, refusal
+from tests.chart.support import CHART, GATEWAY, KIT_IMAGE, MULTI_NODE, NIM_1, SHARED, env, refusal
 
 DEPLOYMENT = {"statefulSet": {"enabled": False}}
 PREWARM = {"prewarm": {"enabled": True}}
 NFS = {"enabled": True, "server": "files.example.com"}
-
-
-def env(name, value):
-    return {"env": [{"name": name, "value": value}]}
 
 
 def test_a_typo_is_answered_with_the_keys_that_exist():
@@ -56,17 +52,19 @@ CASES = [
     ({"gateway": {"enabled": True, "image": KIT_IMAGE}}, "gateway.keysSecret is needed"),
     ({"gateway": GATEWAY["gateway"] | {"open": True}}, "gateway.open would let callers in"),
     ({"model": {"profile": "vllm"}}, "bare engine name"),
-    (env("NIM_MODEL_PROFILE", "vllm"), "bare engine name"),
+    (env(NIM_MODEL_PROFILE="vllm"), "bare engine name"),
     ({"model": {"profile": "vllm-bf16-tp1-pp1", "lora": {"source": "/a"}}}, "needs a profile with LoRA"),
     ({"model": {"lora": {"maxRank": 8}}}, "model.lora.source is needed"),
     ({"model": {"maxModelLen": 9}, "customArgs": ["--max-model-len=8"]}, "model.maxModelLen and --max"),
-    ({"model": {"maxModelLen": 9}} | env("NIM_MAX_MODEL_LEN", "8"), "model.maxModelLen would win"),
-    (env("NIM_TOOL_CALL_PARSER", "hermes"), "use model.toolCallParser"),
-    (env("NIM_SERVER_PORT", "9000"), "use model.openaiPort"),
-    (env("NIM_MAX_MODEL_LEN", 8192), "env"),
+    ({"model": {"maxModelLen": 9}} | env(NIM_MAX_MODEL_LEN="8"), "model.maxModelLen would win"),
+    (env(NIM_TOOL_CALL_PARSER="hermes"), "use model.toolCallParser"),
+    (env(NIM_SERVER_PORT="9000"), "use model.openaiPort"),
+    (env(NIM_MAX_MODEL_LEN=8192), "env"),
+    ({"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]}, "env sets A twice"),
+    ({"hostPath": {"path": "weights"}}, "hostPath"),
     ({"model": {"openaiPort": 8001}}, "model.openaiPort 8001 is taken"),
     ({"model": {"tensorParallelSize": 2}, "resources": {"limits": {"nvidia.com/gpu": 1}}}, "takes 2 GPUs"),
-    ({"model": {"tensorParallelSize": 2, "profile": "vllm-fp8-tp4"}}, "model.tensorParallelSize differs"),
+    ({"model": {"tensorParallelSize": 2, "profile": "vllm-fp8-tp4"}}, "and model.tensorParallelSize (2) differ"),
     (MULTI_NODE | {"model": {"tensorParallelSize": 3}}, "multiNode.gpusPerNode gives 16"),
     (MULTI_NODE | {"resources": {"limits": {"nvidia.com/gpu": 4}}}, "multiNode.gpusPerNode is 8"),
     (MULTI_NODE | NIM_1, "multiNode.enabled needs NIM 2.x"),
@@ -101,7 +99,7 @@ def test_a_contradiction_stops_the_render(values, advice):
 
 
 def test_a_secret_in_plain_text_is_refused_and_not_repeated():
-    message = refusal(env("NGC_API_KEY", "s3cret") | {"proxy": {"https": "http://me:s3cret@proxy.example.com"}})
+    message = refusal(env(NGC_API_KEY="s3cret") | {"proxy": {"https": "http://me:s3cret@proxy.example.com"}})
     assert "use model.ngcAPISecret" in message
     assert "proxy.https holds a password" in message
     assert "s3cret" not in message

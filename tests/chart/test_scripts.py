@@ -76,15 +76,20 @@ def test_the_smoke_test_fails_and_says_why(settings, arguments, cause):
     assert cause in done.stderr
 
 
-@pytest.mark.parametrize("profile", ["nim-1-early", "nim-2-vllm", "nim-2-sglang", "ignores-all"])
-def test_an_answer_survives_a_stop_that_follows_the_drain(profile):
-    if profile == "ignores-all" and sys.platform != "linux":
-        pytest.skip("with no metrics to read, the drain looks for connections in /proc")
-    with ThreadPoolExecutor() as pool:
-        with Mock(profile, ttft_ms=1200) as mock:
-            answer = start_answer(pool, mock)
-            assert drain(mock).returncode == 0
-        assert answer.result()["choices"][0]["finish_reason"] == "stop"
+def test_an_answer_survives_a_stop_that_follows_the_drain():
+    def finish_reason(profile):
+        with ThreadPoolExecutor() as pool:
+            with Mock(profile, ttft_ms=1200) as mock:
+                answer = start_answer(pool, mock)
+                assert drain(mock).returncode == 0, profile
+            return answer.result()["choices"][0]["finish_reason"]
+
+    profiles = ["nim-1-early", "nim-2-vllm", "nim-2-sglang"]
+    if sys.platform == "linux":  # with no metrics to read, the drain looks for connections in /proc
+        profiles.append("ignores-all")
+    with ThreadPoolExecutor(len(profiles)) as side_by_side:
+        reasons = dict(zip(profiles, side_by_side.map(finish_reason, profiles), strict=True))
+    assert reasons == dict.fromkeys(profiles, "stop")
 
 
 def test_the_drain_gives_up_at_its_timeout():

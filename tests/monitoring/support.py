@@ -29,12 +29,11 @@ def panel_queries(job):
 
 @contextmanager
 def prometheus(folder, **urls):
-    """Run Prometheus with Compose's configuration, scraping each job at its URL. Yields a query function."""
+    """Run Prometheus with Compose's configuration, scraping each job at its URLs. Yields a query function."""
     config = yaml.safe_load((ROOT / "deploy" / "monitoring" / "prometheus.yaml").read_text())
     config |= {"global": {"scrape_interval": "250ms"}, "rule_files": [str(ALERTS)]}
     for job in config["scrape_configs"]:
-        url = urls.get(job["job_name"])
-        job["static_configs"] = [{"targets": [urlsplit(url).netloc]}] if url else []
+        job["static_configs"] = [{"targets": [urlsplit(url).netloc for url in urls[job["job_name"]]]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
     with subprocess.Popen([program("prometheus"), *flags], cwd=folder, stderr=subprocess.PIPE, text=True) as server:

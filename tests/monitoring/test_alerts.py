@@ -70,6 +70,12 @@ PASSED = ("nimkit_gateway_requests_total", "outcome='passed'")
 FAILED = ("nimkit_gateway_requests_total", "outcome='shape'")
 UNENFORCED = ("nimkit_gateway_downgrades_total", "reason='unenforced'")
 REFUSED = ("nimkit_gateway_downgrades_total", "reason='schema_refused'")
+CALLERS_FAULTS = (
+    "disconnected invalid_api_key invalid_request invalid_schema unsupported_option unknown_route "
+    "rejected context_length_exceeded model_not_found too_large too_costly too_many_calls"
+)
+FLOOD = {("nimkit_gateway_requests_total", f"outcome='{kind}'"): "0+900x70" for kind in CALLERS_FAULTS.split()}
+UNREACHABLE = ("nimkit_gateway_requests_total", "outcome='upstream_unreachable'")
 HEALTHY_GATEWAY = {
     ("up", ""): "1x70",
     VALID: "0+50x70",
@@ -88,6 +94,10 @@ GATEWAY_CASES = {
     "enforcement stopped long ago": ({UNENFORCED: "0x10 1x59"}, []),
     "one schema is refused": ({REFUSED: "0x65 1x4"}, []),
     "many requests fail": ({FAILED: "0+20x70"}, ["NimGatewayFailing"]),
+    "callers make mistakes": (FLOOD, []),
+    "callers make nothing but mistakes": ({**FLOOD, VALID: None, PASSED: None, FAILED: None}, []),
+    "failures hide among callers' mistakes": ({**FLOOD, FAILED: "0+20x70"}, ["NimGatewayFailing"]),
+    "nothing has ever succeeded": ({VALID: None, PASSED: None, UNREACHABLE: "0+9x70"}, ["NimGatewayFailing"]),
     "no requests": ({VALID: "0x70", PASSED: "0x70", FAILED: "0x70"}, []),
 }
 
@@ -108,29 +118,21 @@ def case(name, series, firing):
     return {"name": name, "interval": "1m", "input_series": series, "promql_expr_test": [check]}
 
 
-def assert_promtool_passes(tests, folder):
-    path = folder / "tests.yaml"
+def test_each_alert_fires_on_its_fault_alone(tmp_path):
+    tests = [
+        case(f"{engine}: {name}", inputs("nim", HEALTHY_NIM | changes, names), firing)
+        for engine, names in ENGINES.items()
+        for name, (changes, firing) in NIM_CASES.items()
+    ]
+    nim = inputs("nim", HEALTHY_NIM, ENGINES["1.x"])
+    tests += [
+        case(f"gateway: {name}", nim + inputs("gateway", HEALTHY_GATEWAY | changes, {}), firing)
+        for name, (changes, firing) in GATEWAY_CASES.items()
+    ]
+    path = tmp_path / "tests.yaml"
     path.write_text(yaml.safe_dump({"rule_files": [str(ALERTS)], "tests": tests}))
     done = subprocess.run([program("promtool"), "test", "rules", path], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-@pytest.mark.parametrize("engine", ENGINES)
-def test_nim_alerts_fire_on_their_fault_alone(engine, tmp_path):
-    tests = [
-        case(name, inputs("nim", HEALTHY_NIM | changes, ENGINES[engine]), firing)
-        for name, (changes, firing) in NIM_CASES.items()
-    ]
-    assert_promtool_passes(tests, tmp_path)
-
-
-def test_gateway_alerts_fire_on_their_fault_alone(tmp_path):
-    nim = inputs("nim", HEALTHY_NIM, ENGINES["1.x"])
-    tests = [
-        case(name, nim + inputs("gateway", HEALTHY_GATEWAY | changes, {}), firing)
-        for name, (changes, firing) in GATEWAY_CASES.items()
-    ]
-    assert_promtool_passes(tests, tmp_path)
 
 
 def test_every_alert_has_a_case_in_which_it_fires():

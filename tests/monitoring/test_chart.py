@@ -7,14 +7,14 @@ import subprocess
 import pytest
 import yaml
 
-from tests.chart.support import GATEWAY, NAMESPACE, render
+from tests.chart.support import GATEWAY, NAMESPACE, SCRAPER, render
 from tests.monitoring.support import targets
 from tests.support import program
 
 pytestmark = pytest.mark.external
 
 ENABLED = {"enabled": True}
-EVERYTHING = {"metrics": {"serviceMonitor": ENABLED, "prometheusRule": ENABLED, "dashboard": ENABLED}}
+EVERYTHING = {"metrics": {"serviceMonitor": ENABLED, "prometheusRule": ENABLED, "dashboard": ENABLED}} | SCRAPER
 
 
 def dashboard_map(manifests):

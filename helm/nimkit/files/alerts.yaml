@@ -115,12 +115,16 @@ groups:
           summary: The server stopped enforcing schemas.
           description: Answers are still validated, but more will need repair or fail. Run `nimkit probe` against NIM.
 
+      # Callers' own faults count on neither side, so that a flood of them neither raises nor hides it.
       - alert: NimGatewayFailing
         expr: |
-          sum(rate(nimkit_gateway_requests_total{job='gateway', outcome!~'valid|passed'}[5m]))
-          / sum(rate(nimkit_gateway_requests_total{job='gateway'}[5m])) > 0.05
+          1 - (sum(rate(nimkit_gateway_requests_total{job='gateway', outcome=~'valid|passed'}[5m])) or vector(0))
+          / sum(rate(nimkit_gateway_requests_total{job='gateway',
+            outcome!~'disconnected|invalid_api_key|invalid_request|invalid_schema|unsupported_option|unknown_route',
+            outcome!~'rejected|context_length_exceeded|model_not_found|too_large|too_costly|too_many_calls'
+          }[5m])) > 0.05
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the gateway's requests end in an error."
+          summary: "{{ $value | humanizePercentage }} of the gateway's sound requests fail."
           description: The dashboard's panel "Requests by outcome" names the kind.

@@ -24,11 +24,9 @@ lifecycle:
 
 {{- define "nimkit.command" -}}
 {{- $ := first . }}
-{{- $args := include "nimkit.args" $ | fromYamlArray }}
+{{- $args := include "nimkit.serverArgs" $ | fromYamlArray }}
 {{- if eq (last .) "worker" }}
 {{- $args = list "nim-serve-ray" "--head-address" "$(LWS_LEADER_ADDRESS):6379" }}
-{{- else if $.Values.multiNode.enabled }}
-{{- $args = concat (list "nim-serve-ray" "--head" "--port" "6379") $args }}
 {{- end }}
 {{- if $.Values.mock.enabled -}}
 args: [mock, --host, 0.0.0.0]

@@ -2,7 +2,7 @@
 {{- define "nimkit.namedGpus" -}}
 {{- $resources := .Values.resources | default dict }}
 {{- range $name, $count := mergeOverwrite dict ($resources.requests | default dict) ($resources.limits | default dict) }}
-{{- if and (regexMatch `^nvidia\.com/(gpu|mig-)` $name) (not (kindIs "invalid" $count)) }}
+{{- if and (regexMatch `^nvidia\.com/(gpu($|[.-])|mig-)` $name) (not (kindIs "invalid" $count)) }}
 {{ $name }}: {{ int $count }}
 {{- end }}
 {{- end }}
@@ -27,18 +27,31 @@
 {{ ternary .Values.multiNode.workers 1 .Values.multiNode.enabled }}
 {{- end }}
 
-{{/* What a profile's name, such as vllm-bf16-tp2-pp1, says of the split; 0 where it says nothing. */}}
-{{- define "nimkit.profileParallelism" -}}
-{{- $profile := .Values.model.profile | default "" -}}
-tensor: {{ regexFind `-tp\d+` $profile | trimPrefix "-tp" | default 0 }}
-pipeline: {{ regexFind `-pp\d+` $profile | trimPrefix "-pp" | default 0 }}
+{{/* For "tensor" and "pipeline", each place in the values that gives a size, and that size. */}}
+{{- define "nimkit.parallelismSources" -}}
+{{- $given := include "nimkit.givenVariables" . | fromYaml }}
+{{- $flags := include "nimkit.givenFlags" . }}
+{{- $profile := $given.NIM_MODEL_PROFILE | default .Values.model.profile | default "" }}
+{{- range $kind, $short := dict "tensor" "tp" "pipeline" "pp" }}
+{{- $variable := printf "NIM_%s_PARALLEL_SIZE" (upper $kind) }}
+{{- $flag := regexFind (printf `(^|\s)--?(%s[-_]parallel[-_]size|%s([-_]size)?)[=\s]+\d+` $kind $short) $flags }}
+{{ $kind }}:
+  {{- include "nimkit.fields" (dict
+    (printf "model.%sParallelSize" $kind) (get $.Values.model (print $kind "ParallelSize") | int)
+    (print $variable " in env") (get $given $variable | int)
+    (print "the flag " (regexFind `[-\w]+` $flag)) (regexFind `\d+$` $flag | int)
+    (ternary "model.profile" "NIM_MODEL_PROFILE in env" (empty $given.NIM_MODEL_PROFILE))
+      (regexFind (printf `-%s\d+` $short) $profile | regexFind `\d+` | int)) | nindent 2 }}
+{{- end }}
 {{- end }}
 
-{{/* The split that the values ask for, directly or through the profile. */}}
+{{/* The split that the values ask for; 0 where they say nothing. Sources that differ stop the render. */}}
 {{- define "nimkit.parallelism" -}}
-{{- $profile := include "nimkit.profileParallelism" . | fromYaml -}}
-tensor: {{ .Values.model.tensorParallelSize | default $profile.tensor }}
-pipeline: {{ .Values.model.pipelineParallelSize | default $profile.pipeline }}
+{{- range $kind, $sources := include "nimkit.parallelismSources" . | fromYaml }}
+{{- $size := 0 }}
+{{- range $sources }}{{ $size = max $size . }}{{ end }}
+{{ $kind }}: {{ $size }}
+{{- end }}
 {{- end }}
 
 {{/* The split of a group: where the values leave it open, a stage on each node, over all its GPUs. */}}

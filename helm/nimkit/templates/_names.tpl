@@ -10,20 +10,21 @@
 {{- end }}
 {{- end }}
 
-{{- define "nimkit.serviceName" -}}
-{{ .Values.service.name | default (include "nimkit.fullname" .) }}
-{{- end }}
-
-{{/* The component that callers reach, and its Service. */}}
+{{/* The component that callers reach. Its Service has one name, so they keep their address when the gateway comes. */}}
 {{- define "nimkit.front" -}}
 {{ ternary "gateway" "server" .Values.gateway.enabled }}
 {{- end }}
 
 {{- define "nimkit.frontServiceName" -}}
+{{ .Values.service.name | default (include "nimkit.fullname" .) }}
+{{- end }}
+
+{{/* NIM's own Service. */}}
+{{- define "nimkit.serviceName" -}}
 {{- if .Values.gateway.enabled }}
-{{- include "nimkit.fullname" . }}-gateway
+{{- include "nimkit.fullname" . }}-server
 {{- else }}
-{{- include "nimkit.serviceName" . }}
+{{- include "nimkit.frontServiceName" . }}
 {{- end }}
 {{- end }}
 

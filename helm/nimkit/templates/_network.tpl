@@ -11,6 +11,16 @@
 {{- end }}
 {{- end }}
 
+{{/* The keys, as text, that set up a gateway which is off. */}}
+{{- define "nimkit.unusedGatewayKeys" -}}
+{{- with .Values.gateway }}
+{{- $set := include "nimkit.fields" (dict
+  "gateway.keysSecret" .keysSecret "gateway.open" .open "gateway.extraArgs" .extraArgs "gateway.env" .env
+  "gateway.image" (or .image.repository .image.tag .image.pullSecrets)) | fromYaml }}
+{{- if not .enabled }}{{ keys $set | sortAlpha | join ", " }}{{ end }}
+{{- end }}
+{{- end }}
+
 {{/*
 The templates below list callers, each with `who` for the install notes and `from` for the policy, so
 that the notes cannot drift from what is enforced. No `from` admits any address.

@@ -33,7 +33,7 @@ image. 1.x reads variables; 2.x takes its engine's flags, and still reads a few 
 {{/* Seconds that vLLM gets, after the drain, for a request that came in at the last moment. */}}
 {{- define "nimkit.shutdownSeconds" }}30{{ end }}
 
-{{- define "nimkit.args" -}}
+{{- define "nimkit.serverArgs" -}}
 {{- $args := .Values.customArgs | default list }}
 {{- if eq (include "nimkit.dialect" .) "vllm" }}
 {{- if .Values.model.toolCallParser }}{{ $args = append $args "--enable-auto-tool-choice" }}{{ end }}
@@ -48,7 +48,21 @@ image. 1.x reads variables; 2.x takes its engine's flags, and still reads a few 
 {{- range include "nimkit.settings" . | fromYamlArray }}
 {{- if hasPrefix "--" .name }}{{ $args = concat $args (list .name .value) }}{{ end }}
 {{- end }}
+{{- if .Values.multiNode.enabled }}{{ $args = concat (list "nim-serve-ray" "--head" "--port" "6379") $args }}{{ end }}
 {{- toYaml $args }}
+{{- end }}
+
+{{/* The user's variables, as a map. One from a Secret or a ConfigMap has a value that cannot be known here. */}}
+{{- define "nimkit.givenVariables" -}}
+{{- range .Values.env }}
+{{ toJson .name }}: {{ .valueFrom | empty | ternary (.value | default "") "(from valueFrom)" | toJson }}
+{{- end }}
+{{- end }}
+
+{{/* The user's own flags, wherever they are given, as one line. */}}
+{{- define "nimkit.givenFlags" -}}
+{{- $passed := get (include "nimkit.givenVariables" . | fromYaml) "NIM_PASSTHROUGH_ARGS" }}
+{{- concat (.Values.customCommand | default list) (.Values.customArgs | default list) (list $passed) | join " " }}
 {{- end }}
 
 {{/* The chart's variables with a plain value, as a map. An empty value is left out later. */}}

@@ -1,6 +1,6 @@
-{{- /* Each check writes one line for each problem, so that a single render reports them all. */}}
+{{- /* What the values schema cannot say. Each file in checks/ writes a line for each problem, so one render reports all. */}}
 {{- $problems := list }}
-{{- range $check := list "keys" "images" "settings" "environment" "gpus" "storage" "workload" "network" }}
+{{- range $check := list "keys" "names" "quotes" "resources" "images" "settings" "environment" "command" "gpus" "storage" "volumes" "workload" "network" "gateway" }}
 {{- range include (print "nimkit.check." $check) $ | splitList "\n" }}
 {{- if trim . }}{{ $problems = append $problems (trim .) }}{{ end }}
 {{- end }}

@@ -1,0 +1,9 @@
+{{- define "nimkit.check.keys" }}
+{{- range $path, $advice := .Files.Get "files/refused-keys.yaml" | fromYaml }}
+  {{- $value := $.Values }}
+  {{- range splitList "." $path }}{{ $value = index $value . }}{{ end }}
+  {{- if $value }}
+    {{ $path }} is not read by this chart: {{ $advice }}.
+  {{- end }}
+{{- end }}
+{{- end }}

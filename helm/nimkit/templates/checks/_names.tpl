@@ -1,0 +1,15 @@
+{{- define "nimkit.check.names" }}
+{{- $fullname := include "nimkit.fullname" . }}
+{{- $valid := `^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$` }}
+{{- $rule := "a Service's name takes up to 63 lower-case letters, digits and dashes, and starts with a letter" }}
+{{- if not (regexMatch $valid $fullname) }}
+  The name "{{ $fullname }}" cannot be used, since {{ $rule }}: choose another release name, nameOverride or fullnameOverride.
+{{- end }}
+{{- with .Values.service.name }}
+  {{- if not (regexMatch $valid .) }}
+    service.name "{{ . }}" cannot be used, since {{ $rule }}.
+  {{- else if regexMatch (printf "^%s-(server|pods|group|gateway-metrics)$" (regexQuoteMeta $fullname)) . }}
+    service.name "{{ . }}" is kept for another Service of this release: choose another.
+  {{- end }}
+{{- end }}
+{{- end }}
