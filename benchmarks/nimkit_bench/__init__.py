@@ -4,6 +4,7 @@ config, workloads   what the user asked for: schemas, prompts, modes and loads
 target, plan        what the server has, and so which requests go out in which order
 sender, suites      sending them, timed and judged
 runner, shards      one process or many, in step
+interruption        stopping them with nothing lost
 records             the stored measurements; every figure is derived from these
 summary, report     figures and advice; the tables, the page and the CSV files
 gates               thresholds, and the comparison of two runs

@@ -16,6 +16,8 @@ from nimkit import Mode, UsageError
 from nimkit.lowlevel import Endpoint
 
 T = TypeVar("T")
+Given = Sequence[str] | None
+"""The text of each use of a flag."""
 
 SUITES = ("throughput", "failures", "cold-start", "coverage")
 ARRIVALS = ("poisson", "constant")
@@ -39,9 +41,9 @@ class Config:
     suites: Sequence[str] = SUITES[:2]
     modes: Sequence[Mode] = ()
     workloads: Sequence[str] = ()
-    schema: str | None = None
-    prompt: str | None = None
-    rows: Path | None = None
+    schemas: Sequence[str] = ()
+    prompts: Sequence[str] = ()
+    inputs: Sequence[Path] = ()
     concurrency: Sequence[int] = ()
     rates: Sequence[float] = ()
     arrival: str = ARRIVALS[0]
@@ -64,8 +66,10 @@ class Config:
     def __post_init__(self) -> None:
         if self.shard is not None and not 0 <= self.shard < self.shards:
             raise UsageError(f"--shard counts from 0 and must be below --shards, which is {self.shards}.")
-        if self.prompt is not None and not (self.schema or self.rows):
+        if self.prompts and not (self.schemas or self.inputs):
             raise UsageError("--prompt needs --schema: the built-in workloads bring their own prompts.")
+        if len(self.prompts) > 1 and len(self.schemas) > 1:
+            raise UsageError("it is not clear which --prompt goes with which --schema. Pair them in an --input file.")
         if max(self.concurrency, default=0) > MOST_IN_FLIGHT * self.shards:
             raise UsageError(f"one process holds {MOST_IN_FLIGHT:,} requests at most. Add --processes.")
         if not 0 < self.timeout < inf:
@@ -76,32 +80,37 @@ class Config:
         return Endpoint(self.url, self.api_key)
 
 
-def choices(flag: str, text: str | None, known: Iterable[T]) -> list[T]:
+def choices(flag: str, given: Given, known: Iterable[T]) -> list[T]:
     by_name = {str(choice).replace("-", "_"): choice for choice in known}
     wanted = f"one of {', '.join(map(str, by_name.values()))}"
-    return _listed(flag, text, lambda word: by_name[word.lower().replace("-", "_")], wanted)
+    return _listed(flag, given, lambda word: by_name[word.lower().replace("-", "_")], wanted)
 
 
-def counts(flag: str, text: str | None) -> list[int]:
-    return sorted(_listed(flag, text, lambda word: int(_positive(int(word))), "a whole number above 0"))
+def counts(flag: str, given: Given) -> list[int]:
+    return sorted(_listed(flag, given, lambda word: int(_positive(int(word))), "a whole number above 0"))
 
 
-def numbers(flag: str, text: str | None) -> list[float]:
-    return sorted(_listed(flag, text, _positive, "a number above 0"))
+def numbers(flag: str, given: Given) -> list[float]:
+    return sorted(_listed(flag, given, _positive, "a number above 0"))
 
 
-def limits(text: str | None) -> dict[str, float]:
+def limits(given: Given) -> dict[str, float]:
     def limit(word: str) -> tuple[str, float]:
         name, milliseconds = word.split(":")
         return _LIMITS[name.lower()], _positive(milliseconds)
 
-    return dict(_listed("--goodput", text, limit, "a limit in milliseconds, such as ttft:500, tpot:50 or latency:3000"))
+    return dict(_listed("--goodput", given, limit, "a limit in ms, such as ttft:500, tpot:50 or latency:3000"))
 
 
-def body_fields(extra_body: str | None, temperature: float | None) -> dict[str, Any]:
+def body_fields(given: Given, temperature: float | None) -> dict[str, Any]:
+    fields = {name: value for text in given or () for name, value in _json_object(text).items()}
+    return fields if temperature is None else {**fields, "temperature": temperature}
+
+
+def _json_object(text: str) -> dict[str, Any]:
     with suppress(ValueError):
-        if isinstance(fields := json.loads(extra_body or "{}"), dict):
-            return fields if temperature is None else {**fields, "temperature": temperature}
+        if isinstance(fields := json.loads(text or "{}"), dict):
+            return fields
     raise UsageError("""--extra-body must be a JSON object, such as '{"top_p": 0.9}'.""")
 
 
@@ -119,9 +128,9 @@ def _positive(word: str | int) -> float:
     return float(word)
 
 
-def _listed(flag: str, text: str | None, read: Callable[[str], T], wanted: str) -> list[T]:
+def _listed(flag: str, given: Given, read: Callable[[str], T], wanted: str) -> list[T]:
     values = []
-    for word in [] if text is None else re.findall(r"[^,\s]+", text) or [text]:
+    for word in (word for text in given or () for word in re.findall(r"[^,\s]+", text) or [text]):
         try:
             values.append(read(word))
         except (ValueError, KeyError, OverflowError):

@@ -11,7 +11,8 @@ from nimkit_bench.records import BAD_OUTPUT, VALID
 from nimkit_bench.report.tables import Table
 from nimkit_bench.shards import read_versioned
 from nimkit_bench.stats import overlap
-from nimkit_bench.summary.cells import Figures, best_of, change, setting
+from nimkit_bench.summary.capacity import NEEDED_SHARE, best_load
+from nimkit_bench.summary.cells import Figures, change, setting
 from nimkit_bench.wording import cell_name, number, percent
 
 
@@ -51,9 +52,14 @@ def _too_many_failures(summary: Figures, most: float) -> Iterator[str]:
 def _too_slow(cells: list[Figures], least: float) -> Iterator[str]:
     if not cells:
         yield "no throughput was measured, so --min-goodput is not met."
-    for pair in dict.fromkeys((cell["mode"], cell["workload"]) for cell in cells):
-        best = best_of(cell for cell in cells if (cell["mode"], cell["workload"]) == pair)
-        if (goodput := best["goodput_per_second"]) < least:
+    for mode, workload in dict.fromkeys((cell["mode"], cell["workload"]) for cell in cells):
+        best = best_load([cell for cell in cells if (cell["mode"], cell["workload"]) == (mode, workload)])
+        if best is None:
+            yield (
+                f"{mode} on {workload}: no load was reached with {percent(NEEDED_SHARE)} of its requests within the "
+                "limits, so --min-goodput is not met."
+            )
+        elif (goodput := best["goodput_per_second"]) < least:
             yield f"{cell_name(best)}: {number(goodput)} a second at best, which is below --min-goodput {least:g}."
 
 

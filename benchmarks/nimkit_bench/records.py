@@ -19,6 +19,11 @@ TURNED_AWAY = ("schema_rejected", "context_overflow", "http_4xx", "http_429")
 BROKE_DOWN = ("http_5xx", "timeout", "transport")
 OUTCOMES = (*VALID, *BAD_OUTPUT, *TURNED_AWAY, *BROKE_DOWN)
 
+NOT_THE_SCHEMAS = ("http_429", *BROKE_DOWN)
+"""Faults of the server or the network, which any schema can meet."""
+NOT_THE_LOADS = ("schema_rejected", "context_overflow")
+"""Refusals that an idle server gives too."""
+
 NO_REPLY = (ServerError, DeadlineExceeded, ContextOverflow)
 
 
@@ -79,10 +84,10 @@ def outcome_of(error: ServerError | DeadlineExceeded | ContextOverflow, mode: Mo
 
 
 def read_records(path: Path) -> Iterator[Record]:
-    with path.open("rb") as lines:
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, 1):
             try:
                 yield Record(**orjson.loads(line))
             except (ValueError, TypeError):
-                if line.strip() and line.endswith(b"\n"):  # a killed shard may leave half of a last line
+                if line.strip() and line.endswith("\n"):  # a killed shard may leave half of a last line
                     raise UsageError(f"line {number} of {path} is not a record. Remove it, and merge.") from None

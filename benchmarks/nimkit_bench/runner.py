@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import gc
 import multiprocessing
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from time import sleep, time
 
 from nimkit_bench.config import MOST_IN_FLIGHT, Config
+from nimkit_bench.interruption import Interruption, catching_signals, sheltering_children
 from nimkit_bench.monitor import Monitor
 from nimkit_bench.plan import Plan, make_plan
 from nimkit_bench.sender import Sender, ServerDown
@@ -32,24 +32,24 @@ def prepare(config: Config) -> Plan:
     return make_plan(config, asyncio.run(discover(config)), workloads)
 
 
-def execute(plan: Plan, progress: Progress = lambda sent: None) -> str:
+def execute(plan: Plan, interruption: Interruption, progress: Progress = lambda sent: None) -> str:
     """Write the records. If a signal or a dead server stops this process's shard, its file says why, as does this."""
     config = plan.config
     config.out.mkdir(parents=True, exist_ok=True)
     _allow_many_sockets()
     if config.shard is None and config.shards > 1:
-        _run_processes(plan, progress)
+        _run_processes(plan, interruption, progress)
         return ""
-    return asyncio.run(_run_shard(plan, progress))
+    return asyncio.run(_run_shard(plan, interruption, progress))
 
 
-async def _run_shard(plan: Plan, progress: Progress) -> str:
+async def _run_shard(plan: Plan, interruption: Interruption, progress: Progress) -> str:
     shard = Shard(plan.config.out, plan.config.shard or 0, plan.describe())
     sender = Sender(plan.config, plan.target, shard.keep)
     pulse, work = asyncio.create_task(shard.live(progress)), asyncio.create_task(_work(plan, shard, sender))
     gc.freeze()  # a full collection would walk every imported module, in the middle of someone's timing
     try:
-        with _on_signal(lambda: work.get_loop().call_soon_threadsafe(work.cancel)):
+        with interruption.calls(lambda: work.get_loop().call_soon_threadsafe(work.cancel)):
             await work
         shard.end("finished")
     except* asyncio.CancelledError:
@@ -92,20 +92,21 @@ async def _work(plan: Plan, shard: Shard, sender: Sender) -> None:
             await try_schema(sender, trial, index)
 
 
-def _run_processes(plan: Plan, progress: Progress) -> None:
+def _run_processes(plan: Plan, interruption: Interruption, progress: Progress) -> None:
     config, context = plan.config, multiprocessing.get_context("spawn")
     children = [
         context.Process(target=_run_child, args=(replace(config, shard=number), plan.target), daemon=True)
         for number in range(config.shards)
     ]
-    for child in children:
-        child.start()
+    with sheltering_children():
+        for child in children:
+            child.start()
 
     def stop() -> None:
         for child in children:
             child.terminate()
 
-    with _on_signal(stop):
+    with interruption.calls(stop):
         while any(child.is_alive() for child in children):
             progress(sum(read_pulse(config.out, number).sent for number in range(config.shards)))
             sleep(PULSE_SECONDS)
@@ -113,19 +114,8 @@ def _run_processes(plan: Plan, progress: Progress) -> None:
 
 
 def _run_child(config: Config, target: Target) -> None:
-    with suppress(KeyboardInterrupt):
-        execute(make_plan(config, target, choose_workloads(config)))
-
-
-@contextmanager
-def _on_signal(stop: Callable[[], object]) -> Iterator[None]:
-    """Ctrl-C, or the SIGTERM with which Kubernetes and CI end a job."""
-    before = {number: signal.signal(number, lambda *_: stop()) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    with catching_signals() as interruption:
+        execute(make_plan(config, target, choose_workloads(config)), interruption)
 
 
 def _allow_many_sockets() -> None:

@@ -9,7 +9,7 @@ from random import getrandbits
 from time import perf_counter, time
 from typing import Any, TypeVar
 
-from nimkit import Mode, NimkitError, OutputError, SchemaError
+from nimkit import DeadlineExceeded, Mode, NimkitError, OutputError, SchemaError
 from nimkit.lowlevel import (
     AsyncDriver,
     AsyncPool,
@@ -120,7 +120,8 @@ class Sender:
         """Tell a failed request from a dead server."""
         down = await self.run(trouble(self.server.endpoint))
         if down and getattr(down, "status", None) in _DEAD:
-            raise ServerDown(f"the server stopped answering {when}: {down}")
+            why = "even its health check timed out." if isinstance(down, DeadlineExceeded) else down
+            raise ServerDown(f"the server stopped answering {when}: {why}")
         if perf_counter() - self._last_heard > LONG_SILENCE_SECONDS:  # an engine can hang behind a live health route
             ping = ChatRequest(self.target.model, as_messages("Say hi."), {"max_tokens": 1}, probe=True)
             await self.send(result := Record("ping", "prompt", ""), ping)
@@ -138,6 +139,8 @@ class Sender:
         return self.config.max_tokens or Budget(self.server, None).tokens(messages) // 2
 
     def fail(self, record: Record, outcome: str, error: str, reply: str = "") -> None:
+        if outcome == "timeout":  # the SDK's message names its own option
+            error = f"no whole reply within {self.config.timeout:g} s. Raise --timeout, or lower the load."
         record.outcome = outcome
         record.error, record.reply = (
             self.server.endpoint.redact(text)[:_KEPT_CHARACTERS].encode(errors="replace").decode()

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 from time import monotonic, strftime
@@ -124,6 +124,18 @@ def read_versioned(path: Path, *keys: str) -> dict[str, Any]:
     if not isinstance(data, dict) or data.get("version") != VERSION or not set(keys) <= set(data):
         raise UsageError(f"{path} was not written by this release of `nimkit bench` (format version {VERSION}).")
     return data
+
+
+@contextmanager
+def as_written(*paths: Path) -> Iterator[None]:
+    """Around the use of stored results, which may have been edited, or mixed with another run's, since."""
+    try:
+        yield
+    except (KeyError, TypeError) as error:
+        raise UsageError(
+            f"the results in {' or '.join(map(str, paths))} are not as one run of `nimkit bench` wrote them "
+            f"({error!r}). Copy them again, unchanged."
+        ) from error
 
 
 def read_states(folder: Path) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 
-from nimkit import AsyncClient, Mode, NimkitError
+from nimkit import AsyncClient, DeadlineExceeded, Mode, NimkitError
 from nimkit.lowlevel import AsyncDriver, AsyncPool, Deadline, Endpoint, Fetch, Flow, Line, Server
 from nimkit_bench.config import Config
 
@@ -27,6 +27,15 @@ class Target:
 
 
 async def discover(config: Config) -> Target:
+    try:
+        return await _probe(config)
+    except DeadlineExceeded:  # its advice is to raise a deadline that no flag sets
+        raise NimkitError(
+            f"{config.endpoint.url} did not answer the probes within {_PROBE_SECONDS} s. Try again when it is idle."
+        ) from None
+
+
+async def _probe(config: Config) -> Target:
     client = AsyncClient(config.url, config.model, config.api_key, extra_body=config.fields, deadline=_PROBE_SECONDS)
     async with client:
         found = await client.capabilities(full=True)

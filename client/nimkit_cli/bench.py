@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 
 bench = typer.Typer(rich_markup_mode=None, subcommand_metavar="[merge | compare]")
 
+Texts = list[str] | None  # a flag whose uses add up
 MaxFailureRate = Annotated[
     float | None, Option(metavar="SHARE", help="Exit with 1 if more of a cell's first attempts fail, such as 0.01.")
 ]
 MinGoodput = Annotated[
-    float | None, Option(metavar="N", help="Exit with 1 if a mode's best load gives fewer valid objects a second.")
+    float | None, Option(metavar="N", help="Exit with 1 if a mode's best load within the limits has less goodput.")
 ]
 
 
@@ -34,27 +35,29 @@ def run(
     model: Model = None,
     api_key: ApiKey = None,
     suites: Annotated[
-        str, Option("--suites", "--suite", help="Of throughput, failures, cold-start and coverage.")
-    ] = "throughput,failures",
-    modes: Annotated[str | None, Option(metavar="A,B", help="By default all that are enforced, and prompt.")] = None,
-    workloads: Annotated[
-        str | None, Option(metavar="A,B", help="Of flat, nested, enums, long-list, recursive, non-english, document.")
+        Texts, Option("--suites", "--suite", help="Of throughput, failures (the default two), cold-start and coverage.")
     ] = None,
-    schema: Annotated[str | None, Option(help="Your own: a file, a folder, JSON Lines or module:Type.")] = None,
-    prompt: Annotated[str | None, Option(help="The prompt for your schemas.")] = None,
-    rows: Annotated[Path | None, Option("--input", help="JSON Lines of prompt or messages, schema, expected.")] = None,
-    concurrency: Annotated[str | None, Option(metavar="N[,N]", help="Closed loops; by default 1,4,8.")] = None,
+    modes: Annotated[Texts, Option(metavar="A,B", help="By default all that are enforced, and prompt.")] = None,
+    workloads: Annotated[
+        Texts, Option(metavar="A,B", help="Of flat, nested, enums, long-list, recursive, non-english, document.")
+    ] = None,
+    schema: Annotated[Texts, Option(help="Your own: a file, a folder, JSON Lines or module:Type.")] = None,
+    prompt: Annotated[Texts, Option(help="A prompt for your schemas. Repeat it for several.")] = None,
+    inputs: Annotated[
+        list[Path] | None, Option("--input", help="JSON Lines of prompt or messages, schema, expected.")
+    ] = None,
+    concurrency: Annotated[Texts, Option(metavar="N[,N]", help="Closed loops; by default 1,4,8.")] = None,
     rate: Annotated[
-        str | None, Option("--request-rate", "--rate", metavar="N[,N]", help="Open loops, in requests a second.")
+        Texts, Option("--request-rate", "--rate", metavar="N[,N]", help="Open loops, in requests a second.")
     ] = None,
     arrival_pattern: Annotated[str, Option(help="Of an open loop: poisson or constant.")] = "poisson",
     requests: Annotated[int | None, Option("--requests", "--request-count", min=1, help="In each cell.")] = None,
     warmup: Annotated[int, Option("--warmup", "--warmup-request-count", min=0, help="For each schema and mode.")] = 1,
     repairs: Annotated[int, Option(min=0, max=10, help="At most, for a failed reply.")] = 2,
-    goodput: Annotated[list[str] | None, Option(help="Limits in ms, such as ttft:500,tpot:50,latency:3000.")] = None,
+    goodput: Annotated[Texts, Option(help="Limits in ms, such as ttft:500,tpot:50,latency:3000.")] = None,
     max_tokens: Annotated[int | None, Option(min=1, help="By default 2,048, or half the room left.")] = None,
     temperature: Annotated[float | None, Option(min=0, help="By default the server's.")] = None,
-    extra_body: Annotated[str | None, Option(metavar="JSON", help="More fields for each request.")] = None,
+    extra_body: Annotated[Texts, Option(metavar="JSON", help="More fields for each request.")] = None,
     streaming: Annotated[bool, Option(help="With no stream there are no token times.")] = True,
     prefix_cache: Annotated[bool, Option(help="Let prompts share their start, as in production.")] = False,
     timeout: Annotated[float, Option(help="Seconds for each request.")] = 300,
@@ -85,19 +88,19 @@ def run(
         out,
         model,
         api_key,
-        suites=config.choices("--suites", suites, config.SUITES),
+        suites=config.choices("--suites", suites, config.SUITES) or config.Config.suites,
         modes=config.choices("--modes", modes, MODES),
         workloads=config.choices("--workloads", workloads, NAMES),
-        schema=schema,
-        prompt=prompt,
-        rows=rows,
+        schemas=schema or (),
+        prompts=prompt or (),
+        inputs=inputs or (),
         concurrency=config.counts("--concurrency", concurrency),
         rates=config.numbers("--request-rate", rate),
-        arrival=config.choices("--arrival-pattern", arrival_pattern, config.ARRIVALS)[0],
+        arrival=config.choices("--arrival-pattern", [arrival_pattern], config.ARRIVALS)[0],
         requests=requests,
         warmup=warmup,
         repairs=repairs,
-        limits=config.limits(",".join(goodput) if goodput else None),
+        limits=config.limits(goodput),
         max_tokens=max_tokens,
         fields=config.body_fields(extra_body, temperature),
         streaming=streaming,
@@ -119,8 +122,10 @@ def merge(
 ) -> None:
     """Make one report from the records of a run's shards."""
     from nimkit_bench.gates import Thresholds
+    from nimkit_bench.shards import as_written
 
-    _report(folder, Thresholds(max_failure_rate, min_goodput))
+    with as_written(folder):
+        _report(folder, Thresholds(max_failure_rate, min_goodput))
 
 
 @bench.command()
@@ -131,28 +136,32 @@ def compare(
 ) -> None:
     """Compare two runs, and exit with 1 if the second is clearly worse."""
     from nimkit_bench import gates
+    from nimkit_bench.shards import as_written
 
-    changes, regressions = gates.compare(gates.read_summary(before), gates.read_summary(after), tolerance)
+    with as_written(before, after):
+        changes, regressions = gates.compare(gates.read_summary(before), gates.read_summary(after), tolerance)
     table(changes.header, changes.rows)
     _finish(regressions)
 
 
 def _measure(config: Config, thresholds: Thresholds) -> None:
+    from nimkit_bench.interruption import catching_signals
     from nimkit_bench.runner import execute, prepare
     from nimkit_bench.shards import set_aside
 
     plan = prepare(config)
-    if config.shard is None and (aside := set_aside(config.out)):
-        note(f"The earlier results in {config.out} were moved to {aside}.")
-    note(plan.announcement())
-    with progress() as bar:
-        task = bar.add_task("Measuring", total=plan.requests)
-        stopped = execute(plan, lambda sent: bar.update(task, completed=sent))
-    if config.shard is None:
-        _report(config.out, thresholds)
-    else:
-        note(f"Shard {config.shard} has ended. When all have, run: nimkit bench merge {config.out}")
-        _finish([stopped] if stopped else [])
+    with catching_signals() as interruption:  # to the very end, so that a second Ctrl-C cannot lose the report
+        if config.shard is None and (aside := set_aside(config.out)):
+            note(f"The earlier results in {config.out} were moved to {aside}.")
+        note(plan.announcement())
+        with progress() as bar:
+            task = bar.add_task("Measuring", total=plan.requests)
+            stopped = execute(plan, interruption, lambda sent: bar.update(task, completed=sent))
+        if config.shard is None:
+            _report(config.out, thresholds)
+        else:
+            note(f"Shard {config.shard} has ended. When all have, run: nimkit bench merge {config.out}")
+            _finish([stopped] if stopped else [])
 
 
 def _report(folder: Path, thresholds: Thresholds) -> None:

@@ -13,17 +13,17 @@ ENFORCEMENT = {"json_schema": "enforced", "json_object": "enforced", "prompt": "
 TARGET = Target("http://nim.invalid/v1", "model", "json_schema", ENFORCEMENT, False, None, None)
 
 
-def records(mode, count, failed=0, latency=100, **fields):
-    """One after another, each within 1% of the latency. The first are those that fail."""
+def records(mode, count, failed=0, latency=100, concurrency=1, failure="shape", **fields):
+    """In whole waves, each within 1% of the latency. The first are those that fail."""
     fields = {"schema": "flat", "output_tokens": 20, **fields}
     return [
         Record(
             "load",
             mode,
             "flat",
-            concurrency=1,
-            outcome="shape" if index < failed else "direct",
-            start=1e9 + index * latency / 1000,
+            concurrency=concurrency,
+            outcome=failure if index < failed else "direct",
+            start=1e9 + index // concurrency * latency / 1000,
             latency_ms=latency * (1 + (index % 3 - 1) / 100),
             **fields,
         )
@@ -31,11 +31,13 @@ def records(mode, count, failed=0, latency=100, **fields):
     ]
 
 
-def made_up_run(folder, *records_of_shards, cpu_seconds=0.1):
+def made_up_run(folder, *records_of_shards, cpu_seconds=0.1, **limits):
     folder.mkdir(exist_ok=True)
-    counts = Counter(record.mode for records in records_of_shards for record in records)
-    blocks = [Block(Cell(mode, "flat", 1, None), 0, range(count)) for mode, count in counts.items()]
-    plan = Plan(Config(TARGET.url, folder, shards=len(records_of_shards)), TARGET, {}, [], blocks, [], [])
+    counts = Counter((record.mode, record.concurrency) for records in records_of_shards for record in records)
+    blocks = [Block(Cell(mode, "flat", width, None), 0, range(count)) for (mode, width), count in counts.items()]
+    plan = Plan(
+        Config(TARGET.url, folder, shards=len(records_of_shards), limits=limits), TARGET, {}, [], blocks, [], []
+    )
     for number, own in enumerate(records_of_shards):
         shard = Shard(folder, number, plan.describe())
         vitals = {"seconds": 10, "cpu_seconds": cpu_seconds}

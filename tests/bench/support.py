@@ -17,7 +17,12 @@ ORDER = {
 GOOD = '{"customer": "Ada", "part": "bolt", "quantity": 14, "urgent": true}'
 """A valid reply for the workload flat."""
 
-ONE_CELL = "--workloads flat --modes prompt --concurrency 1 --warmup 0 --repairs 0"
+
+def one_cell(workloads="flat", modes="prompt", concurrency=1):
+    return f"--workloads {workloads} --modes {modes} --concurrency {concurrency} --warmup 0 --repairs 0"
+
+
+ONE_CELL = one_cell()
 
 
 @dataclass

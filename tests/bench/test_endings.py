@@ -1,20 +1,24 @@
 """A run that cannot start, or is cut short, says why and loses nothing."""
 
+import os
 import re
 import signal
 import subprocess
 import threading
+from multiprocessing.context import SpawnProcess
 
 import pytest
 
 from nimkit import NimkitError, UsageError
-from nimkit_bench import sender
+from nimkit_bench import report, sender, target
 from nimkit_mock import Fault, Mock
-from tests.bench.support import ONE_CELL, Run, bench, invoke, records_in
+from tests.bench.support import ONE_CELL, Run, bench, invoke, one_cell, records_in
 from tests.support import NIMKIT
 
+BOTH_INTERRUPTED = [f"Shard {number} of 2 ended early: it was interrupted." for number in (0, 1)]
 
-def test_a_server_that_is_down_is_named_and_earlier_results_stay(tmp_path):
+
+def test_a_server_that_is_down_is_named_and_earlier_results_stay(tmp_path, no_backoff):
     with Mock() as mock:
         before = bench(mock, tmp_path, f"{ONE_CELL} --requests 1").summary
     with pytest.raises(NimkitError, match=re.escape(f"the connection to {mock.url} failed")):
@@ -34,29 +38,61 @@ def test_a_server_that_dies_in_mid_run_ends_it_with_a_report(nim_mock, tmp_path,
     assert 15 <= run.cell["valid"] < run.cell["requests"] == len(run.records) < 5000
 
 
-@pytest.mark.parametrize(("number", "processes"), [(signal.SIGINT, 1), (signal.SIGTERM, 2)])
-def test_an_interrupted_run_keeps_what_it_measured_and_reports(nim_mock, tmp_path, number, processes):
+def test_a_server_too_slow_for_the_probes_is_named(nim_mock, tmp_path, monkeypatch):
+    monkeypatch.setattr(target, "_PROBE_SECONDS", 0.05)
+    nim_mock.configure(ttft_ms=3_600_000)
+    with pytest.raises(NimkitError, match="did not answer the probes"):
+        bench(nim_mock, tmp_path)
+
+
+def stall_after_six(mock, slots, then):
+    mock.script(*[None] * 6, *[lambda _: then() or Fault("stall")] * slots)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_reports_what_it_measured_whatever_signals_follow(nim_mock, tmp_path, monkeypatch, number):
+    write_report = report.write_report
+    monkeypatch.setattr(report, "write_report", lambda folder: signal.raise_signal(number) or write_report(folder))
+    stall_after_six(nim_mock, 1, lambda: signal.pthread_kill(threading.main_thread().ident, number))
+    run = bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 100")
+    assert (run.status, run.cell["requests"], run.cell["planned"]) == (1, 6, 100)
+    assert "The run ended early: it was interrupted." in run.stderr
+
+
+def test_ctrl_c_stops_every_process_with_none_lost(nim_mock, tmp_path):
     held = threading.Semaphore(0)
-    nim_mock.script(*[None] * 6, *[lambda _: held.release() or Fault("stall")] * 2)
-    flags = f"bench --url {nim_mock.url} {ONE_CELL} --concurrency 2 --requests 100 --processes {processes}".split()
+    stall_after_six(nim_mock, 2, held.release)
+    flags = f"bench --url {nim_mock.url} {one_cell(concurrency=2)} --requests 100 --processes 2".split()
     with subprocess.Popen(
-        [*NIMKIT, *flags, "--out", tmp_path], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*NIMKIT, *flags, "--out", tmp_path], stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as child:
         assert all(held.acquire(timeout=60) for _ in range(2))
         assert len(records_in(tmp_path)) == 6
-        child.send_signal(number)
-        stdout, stderr = child.communicate()
-    run = Run(tmp_path, child.returncode, stdout, stderr)
-    assert (run.status, run.cell["requests"], run.cell["planned"]) == (1, 6, 100)
-    assert "interrupted" in stderr
+        os.killpg(child.pid, signal.SIGINT)  # as a terminal does
+        _, stderr = child.communicate()
+    run = Run(tmp_path, child.returncode, "", stderr)
+    assert (run.status, run.cell["requests"], run.summary["gaps"]) == (1, 6, BOTH_INTERRUPTED)
     assert "Traceback" not in stderr
 
 
+def test_ctrl_c_while_the_processes_still_load_loses_none(nim_mock, tmp_path, monkeypatch):
+    start = SpawnProcess.start
+
+    def start_and_interrupt(child):
+        start(child)
+        os.kill(child.pid, signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(SpawnProcess, "start", start_and_interrupt)
+    run = bench(nim_mock, tmp_path, f"{one_cell(concurrency=2)} --requests 100 --processes 2")
+    assert (run.status, run.summary["gaps"]) == (1, BOTH_INTERRUPTED)
+
+
 def test_an_engine_that_hangs_behind_a_live_health_route_ends_the_run(nim_mock, tmp_path, monkeypatch):
-    monkeypatch.setattr(sender, "LONG_SILENCE_SECONDS", 1)
-    nim_mock.script(lambda _: nim_mock.configure(ttft_ms=3_600_000))
-    run = bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 1000 --timeout 0.5")
-    assert (run.status, run.cell["outcomes"]) == (1, {"direct": 1, "timeout": 3})
+    monkeypatch.setattr(sender, "LONG_SILENCE_SECONDS", 0.2)
+    nim_mock.script(lambda _: nim_mock.configure(ttft_ms=3_600_000) or Fault("stall"))
+    run = bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 1000 --timeout 0.1")
+    assert (run.status, run.cell["outcomes"]) == (1, {"timeout": 3})
     assert "the server hangs" in run.stderr
 
 
@@ -96,6 +132,7 @@ def test_the_key_reaches_no_file_even_if_the_server_quotes_it(tmp_path):
         ("--start-at 2030-01-01T10:00", "with its zone"),
         ("--max-failure-rate 5", "0.01 for 1%"),
         ("--prompt Hello", "--prompt needs --schema"),
+        ("--schema a --prompt A --schema b --prompt B", "which --prompt goes with which --schema"),
         ("--schema missing.json", "no file missing.json"),
         ("--shard 2 --shards 2", "counts from 0"),
     ],

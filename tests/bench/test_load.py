@@ -1,6 +1,6 @@
 """What is sent, in which order and when."""
 
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice, pairwise, product
 from random import Random
 from statistics import mean, stdev
 
@@ -12,7 +12,7 @@ from nimkit_bench.monitor import read_gauges
 from nimkit_bench.stopwatch import Stopwatch
 from nimkit_bench.suites.load import arrivals
 from nimkit_mock import Fault, Mock
-from tests.bench.support import ONE_CELL, bench
+from tests.bench.support import ONE_CELL, bench, one_cell
 
 
 def most_at_once(records):
@@ -39,8 +39,26 @@ def test_each_cell_gets_exactly_the_requests_asked_for_and_no_warm_up(nim_mock, 
     assert "Too few requests to keep up the load of json_schema on flat at 3" in run.stderr
 
 
+def test_the_uses_of_a_flag_add_up(nim_mock, tmp_path):
+    more = "--workloads enums --modes json_schema --concurrency 2 --rate 900 --rate 1000 --suite throughput"
+    bodies = """--extra-body {"top_p":0.5} --extra-body {"seed":7}"""
+    summary = bench(nim_mock, tmp_path, f"{ONE_CELL} {more} {bodies} --suite failures --requests 1").summary
+    assert {(cell["workload"], cell["mode"], cell["concurrency"] or cell["rate"]) for cell in summary["cells"]} == set(
+        product(["flat", "enums"], ["prompt", "json_schema"], [1, 2, 900, 1000])
+    )
+    assert summary["settings"]["suites"] == ["throughput", "failures"]
+    assert {(body["top_p"], body["seed"]) for body in nim_mock.requests} == {(0.5, 7)}
+
+
+def test_several_prompts_take_turns(nim_mock, tmp_path):
+    (schema := tmp_path / "count.yaml").write_text("type: integer")
+    flags = "--modes prompt --concurrency 1 --warmup 0 --repairs 0 --requests 3 --prompt One. --prompt Two,three."
+    bench(nim_mock, tmp_path, flags, "--schema", schema)
+    assert [body["messages"][-1]["content"] for body in nim_mock.requests] == ["One.", "Two,three.", "One."]
+
+
 def test_modes_take_turns_on_the_same_messages_with_a_fresh_start(nim_mock, tmp_path):
-    run = bench(nim_mock, tmp_path, f"{ONE_CELL} --modes json_schema,prompt --requests 4")
+    run = bench(nim_mock, tmp_path, f"{one_cell(modes='json_schema,prompt')} --requests 4")
     assert [mode for mode, _ in groupby(record["mode"] for record in run.records)] == [
         "json_schema",
         "prompt",
@@ -74,6 +92,11 @@ def test_an_open_loop_keeps_its_schedule_and_shows_a_stall(tmp_path):
     assert run.cell["latency_ms"]["p50"] > 400
 
 
+def test_a_rate_that_met_the_limits_only_briefly_is_to_be_confirmed(nim_mock, tmp_path):
+    run = bench(nim_mock, tmp_path, "--workloads flat --modes prompt --rate 900 --requests 2 --goodput latency:60000")
+    assert "A slowly growing queue may not show" in run.stdout
+
+
 def test_poisson_arrivals_have_the_rate_and_its_spread():
     gaps = [later - sooner for sooner, later in pairwise(islice(arrivals(20, "poisson", Random(0)), 5000))]
     assert (mean(gaps), stdev(gaps)) == pytest.approx((0.05, 0.05), rel=0.05)
@@ -91,13 +114,14 @@ def test_goodput_counts_only_the_replies_within_the_limits(nim_mock, tmp_path):
     run = bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 2 --goodput ttft:10 --goodput latency:60000")
     assert run.cell["ttft_ms"]["p50"] >= 20
     assert run.cell["goodput_per_second"] == 0 < run.cell["valid_per_second"]
-    assert "no valid object within first token 10 ms" in run.stdout
+    assert "0% (0-65.8%) of 2 requests were within first token 10 ms and latency 60000 ms" in run.stdout
 
 
 @pytest.mark.parametrize("profile", ["nim-1-early", "nim-2-sglang"])
 def test_the_servers_queue_is_sampled(tmp_path, profile):
-    with Mock(profile, slots=1, ttft_ms=150) as mock:
-        server = bench(mock, tmp_path, f"{ONE_CELL} --concurrency 4 --requests 5").cell["server"]
+    with Mock(profile, slots=1) as mock:
+        mock.script(Fault("stall", seconds=0.5))
+        server = bench(mock, tmp_path, f"{one_cell(concurrency=4)} --requests 5").cell["server"]
     assert server["queue"] >= 1
     assert (server["running"], server["kv_cache"]) == (1, 1)
 

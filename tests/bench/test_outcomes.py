@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from nimkit_mock import Fault, Mock, Reply
-from tests.bench.support import GOOD, ONE_CELL, ORDER, bench
+from tests.bench.support import GOOD, ONE_CELL, ORDER, bench, one_cell
 
 DAMAGE = ["fenced", "scanned", "syntax", "truncated", "ambiguous", "shape", "no_json", "refused"]
 FAULTS = {"429": "http_429", "503": "http_5xx", "500": "http_5xx", "reset": "transport", "cut": "transport"}
@@ -15,7 +15,7 @@ FAULTS = {"429": "http_429", "503": "http_5xx", "500": "http_5xx", "reset": "tra
 @pytest.mark.parametrize("streaming", ["--streaming", "--no-streaming"])
 def test_outcome_counts_equal_what_the_mock_injected(tmp_path, streaming):
     with Mock(damage=dict.fromkeys(DAMAGE, 0.08), faults=dict.fromkeys(FAULTS, 0.04)) as mock:
-        cell = bench(mock, tmp_path, f"{ONE_CELL} --concurrency 8 --requests 200 {streaming}").cell
+        cell = bench(mock, tmp_path, f"{one_cell(concurrency=8)} --requests 200 {streaming}").cell
     expected = Counter(direct=200 - mock.injected.total())
     for kind, count in mock.injected.items():
         expected[FAULTS.get(kind, kind)] += count
@@ -31,15 +31,23 @@ def test_outcome_counts_equal_what_the_mock_injected(tmp_path, streaming):
         (Fault("400", "Grammar error: Unimplemented keys"), "schema_rejected"),
         (Fault("400", "This model's maximum context length is 64 tokens"), "context_overflow"),
         (Fault("403"), "http_4xx"),
-        (Fault("stall"), "timeout"),
         (Fault("error_event"), "transport"),
     ],
 )
 def test_a_request_that_gets_no_reply_is_neither_retried_nor_downgraded(nim_mock, tmp_path, fault, outcome):
     nim_mock.script(fault)
-    run = bench(nim_mock, tmp_path, f"{ONE_CELL} --modes json_schema --requests 2 --repairs 2 --timeout 1")
+    run = bench(nim_mock, tmp_path, f"{one_cell(modes='json_schema')} --requests 2 --repairs 2")
     assert run.cell["outcomes"] == {"direct": 1, outcome: 1}
     assert ["response_format" in body for body in nim_mock.requests] == [True, True]
+
+
+def test_a_time_out_is_not_retried_and_its_message_names_the_flag(nim_mock, tmp_path):
+    nim_mock.script(Fault("stall"))
+    run = bench(nim_mock, tmp_path, f"{one_cell(modes='json_schema')} --requests 1 --repairs 2 --timeout 0.1")
+    assert [record["outcome"] for record in run.records] == ["timeout"]
+    assert len(nim_mock.requests) <= 1
+    assert "1 timeout, such as: no whole reply within 0.1 s. Raise --timeout" in run.stdout
+    assert "deadline" not in run.stdout + run.stderr
 
 
 def test_repairs_are_counted_apart_and_come_after_the_timing(nim_mock, tmp_path):
@@ -77,7 +85,7 @@ def test_valid_is_told_from_correct(nim_mock, tmp_path):
 
 
 def test_a_broken_rule_across_fields_is_semantic(nim_mock, tmp_path):
-    cell = bench(nim_mock, tmp_path, f"{ONE_CELL} --workloads document --requests 2").cell
+    cell = bench(nim_mock, tmp_path, f"{one_cell(workloads='document')} --requests 2").cell
     assert cell["outcomes"] == {"semantic": 2}
 
 
@@ -92,7 +100,7 @@ def test_by_default_every_enforced_mode_is_measured_beside_the_prompt(tmp_path, 
 
 
 def test_an_ignored_mode_is_labelled_and_never_recommended(nim_mock, tmp_path):
-    run = bench(nim_mock, tmp_path, f"{ONE_CELL} --modes nvext,prompt --requests 2")
+    run = bench(nim_mock, tmp_path, f"{one_cell(modes='nvext,prompt')} --requests 2")
     cell = run.summary["cells"][0]
     assert (cell["mode"], cell["enforcement"], cell["constrained"], cell["overhead"]) == (
         "nvext",

@@ -16,10 +16,11 @@ from tests.support import program
 MARKUP = """</pre></details><script>document.title = "run"</script><img src=x onerror="document.title = 'run'">"""
 
 # A page around the report, which can look inside it as a reader would.
-INSPECTOR = """<iframe src="report.html" width="{width}" height="800"></iframe><pre id="found"></pre><script>
-onload = () => {{
-  const page = frames[0].document, all = (selector) => [...page.querySelectorAll(selector)];
-  found.textContent = JSON.stringify({{
+INSPECTOR = """<iframe src="report.html" width="1200" height="800"></iframe>
+<iframe src="report.html" width="420" height="800"></iframe><pre id="found"></pre><script>
+onload = () => found.textContent = JSON.stringify([frames[0].document, frames[1].document].map((page) => {
+  const all = (selector) => [...page.querySelectorAll(selector)];
+  return {
     title: page.title,
     sections: all("section").map((section) => section.id),
     answer: page.querySelector("#answer h2").innerText,
@@ -28,13 +29,13 @@ onload = () => {{
     points: all("circle").filter((point) => point.getBoundingClientRect().width > 0).length,
     bars: all(".bar").map((bar) => [...bar.children].map((part) => part.offsetWidth / bar.offsetWidth)),
     spills: page.documentElement.scrollWidth > page.documentElement.clientWidth,
-  }});
-}};
+  };
+}));
 </script>"""
 
 
-def inspect_in_browser(folder, width):
-    (folder / "inspector.html").write_text(INSPECTOR.format(width=width))
+def inspect_in_browser(folder):
+    (folder / "inspector.html").write_text(INSPECTOR)
     flags = "--headless --disable-gpu --disable-background-networking --disable-component-update --no-first-run"
     command = [program("chromium"), *flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND"]
     command += ["--allow-file-access-from-files", f"--user-data-dir={folder / 'profile'}"]
@@ -46,15 +47,15 @@ def inspect_in_browser(folder, width):
 
 
 @pytest.mark.external
-@pytest.mark.parametrize("width", [1200, 420])
-def test_the_page_renders_offline_with_the_answer_first_and_replies_as_text(tmp_path, width):
+def test_the_page_renders_offline_with_the_answer_first_and_replies_as_text(tmp_path):
     hostile = {"reply": MARKUP, "error": MARKUP, "schema": MARKUP}
     made_up_run(tmp_path, records("json_schema", 100) + records("prompt", 100, failed=25, **hostile))
-    page = inspect_in_browser(tmp_path, width)
-    assert page["sections"] == ["answer", "throughput", "failures", "samples"]
-    assert (page["title"], page["answer"]) == ("nimkit bench: model", "Use json_schema.")
-    assert (page["active"], page["replies"], page["points"], page["spills"]) == (0, [MARKUP], 2, False)
-    assert page["bars"] == [[1], pytest.approx([0.75, 0.25], abs=0.03)]
+    wide, narrow = inspect_in_browser(tmp_path)
+    for page in (wide, narrow):
+        assert page["sections"] == ["answer", "throughput", "failures", "samples"]
+        assert (page["title"], page["answer"]) == ("nimkit bench: model", "Use json_schema.")
+        assert (page["active"], page["replies"], page["points"], page["spills"]) == (0, [MARKUP], 2, False)
+        assert page["bars"] == [[1], pytest.approx([0.75, 0.25], abs=0.03)]
 
 
 def test_a_reply_stays_text_in_the_page_and_the_sheets(nim_mock, tmp_path):

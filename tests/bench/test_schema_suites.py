@@ -57,9 +57,9 @@ def test_a_schema_that_kills_the_server_stops_the_run_and_is_named(nim_mock, tmp
 
 
 def test_each_cold_start_uses_a_new_schema_twice(nim_mock, tmp_path):
-    nim_mock.configure(compile_ms=100)
+    nim_mock.configure(compile_ms=20)
     (row,) = bench(nim_mock, tmp_path, "--suite cold-start --workloads recursive --requests 3").summary["cold_start"]
     sent = [json.dumps(body["response_format"]) for body in nim_mock.requests]
     assert sent[::2] == sent[1::2]
     assert len(set(sent)) == row["pairs"] == 3
-    assert row["first_ms"] >= 100
+    assert row["first_ms"] >= 20

@@ -5,7 +5,7 @@ import pytest
 from nimkit import UsageError
 from nimkit_bench import shards
 from tests.bench.made_up import made_up_run, records
-from tests.bench.support import ONE_CELL, bench, invoke
+from tests.bench.support import ONE_CELL, bench, invoke, one_cell
 
 
 def test_processes_share_the_load_and_never_mix_cells(nim_mock, tmp_path):
@@ -33,7 +33,7 @@ def test_percentiles_come_from_the_records_and_not_from_the_shards(tmp_path):
 
 def test_a_shard_goes_on_alone_and_the_lost_one_is_reported(nim_mock, tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "PATIENCE_SECONDS", 0.05)
-    assert bench(nim_mock, tmp_path, f"{ONE_CELL} --concurrency 2 --requests 10 --shards 2 --shard 0").status == 0
+    assert bench(nim_mock, tmp_path, f"{one_cell(concurrency=2)} --requests 10 --shards 2 --shard 0").status == 0
     merged = invoke(tmp_path, "merge", tmp_path)
     assert (merged.status, merged.summary["complete"], merged.cell["requests"], merged.cell["planned"]) == (
         1,
@@ -44,7 +44,7 @@ def test_a_shard_goes_on_alone_and_the_lost_one_is_reported(nim_mock, tmp_path, 
     assert "Shard 1 of 2 is lost" in merged.stderr
     assert "Shard 1 of 2 is lost" in (tmp_path / "report.html").read_text()
 
-    bench(nim_mock, tmp_path, f"{ONE_CELL} --concurrency 2 --requests 10 --shards 2 --shard 1")
+    bench(nim_mock, tmp_path, f"{one_cell(concurrency=2)} --requests 10 --shards 2 --shard 1")
     assert "Shard 1 of 2 fell out of step" in invoke(tmp_path, "merge", tmp_path).stderr
     with pytest.raises(UsageError, match="earlier run of shard 1"):
         bench(nim_mock, tmp_path, f"{ONE_CELL} --shards 2 --shard 1")
@@ -63,6 +63,20 @@ def test_a_killed_shard_is_reported_and_its_whole_records_count(tmp_path):
     merged = invoke(tmp_path, "merge", tmp_path)
     assert (merged.status, merged.cell["requests"]) == (1, 7)
     assert "Shard 1 of 2 is lost: it was killed" in merged.stderr
+
+
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_records_that_an_editor_saved_again_merge_the_same(tmp_path, newline):
+    before, path = made_up_run(tmp_path, records("prompt", 4, schema="Größe")), tmp_path / "records-0.jsonl"
+    path.write_text(path.read_text("utf-8"), encoding="utf-8-sig", newline=newline)
+    assert invoke(tmp_path, "merge", tmp_path).summary == json.loads(json.dumps(before))
+
+
+def test_records_of_another_run_are_not_merged(tmp_path):
+    made_up_run(tmp_path, records("prompt", 2))
+    (tmp_path / "records-0.jsonl").write_bytes(records("json_schema", 1)[0].line())
+    with pytest.raises(UsageError, match=r"not as one run.*json_schema"):
+        invoke(tmp_path, "merge", tmp_path)
 
 
 def test_records_that_were_copied_in_part_are_reported(tmp_path):

@@ -27,6 +27,22 @@ def test_a_mode_wins_only_on_a_clear_difference(tmp_path, constrained, free, mod
     assert words in " ".join([advice["headline"], *advice["reasons"]])
 
 
+def test_failures_are_listed_where_no_mode_can_be_chosen(tmp_path):
+    made_up_run(tmp_path, records("prompt", 3, failed=3, error="$.part is missing"))
+    assert "3 shape, such as: $.part is missing" in invoke(tmp_path, "merge", tmp_path).stdout
+
+
+@pytest.mark.parametrize("fault", ["transport", "timeout", "http_429", "http_5xx"])
+def test_a_fault_of_the_server_is_not_held_against_a_schema(tmp_path, fault):
+    run = records("prompt", 9, failed=2, failure=fault) + records("prompt", 3, failed=3, failure=fault, schema="huge")
+    summary = made_up_run(tmp_path, run + records("prompt", 4, failed=1, failure="schema_rejected", schema="odd"))
+    assert [row["schema"] for row in summary["failing_schemas"]] == ["odd"]
+    assert summary["recommendation"]["reasons"][-2:] == [
+        f"The server or the network failed 5 of its requests: 5 {fault}.",
+        "No request for huge got a reply.",
+    ]
+
+
 def test_rates_and_overhead_follow_their_formulas(tmp_path):
     run = records("json_schema", 101, failed=20, latency=125) + records("prompt", 101)
     cell = made_up_run(tmp_path, run)["cells"][0]

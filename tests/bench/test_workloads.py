@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -47,11 +48,23 @@ def test_a_folder_gives_its_schema_files_and_nothing_else(tmp_path):
     (tmp_path / "count.yaml").write_text("type: integer")
     (tmp_path / "README.md").write_text("Our schemas")
     (tmp_path / "._count.json").write_bytes(b"\0\5")
-    tasks = tasks_of(own_workload(str(tmp_path), "Go.", None))
+    tasks = tasks_of(own_workload([str(tmp_path)], ["Go."]))
     assert [(task.schema, task.messages[0]["content"]) for task in tasks] == [
         ("count.yaml", "Go."),
         ("shop/Order.JSON", "Go."),
     ]
+
+
+def test_several_sources_make_one_workload_and_keep_their_schemas_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, kind in (("a.jsonl", "integer"), ("b.jsonl", "string")):
+        Path(name).write_text(json.dumps({"schema": {"type": kind}, "prompt": name}))
+    for workload in (own_workload(["a.jsonl", "b.jsonl"]), own_workload([], inputs=[Path("a.jsonl"), Path("b.jsonl")])):
+        assert workload.name == "a.jsonl+b.jsonl"
+        assert [(task.schema, task.messages[0]["content"]) for task in tasks_of(workload)] == [
+            ("line 1", "a.jsonl"),
+            ("line 1 (b.jsonl)", "b.jsonl"),
+        ]
 
 
 def test_rows_bring_prompts_schemas_and_answers(tmp_path):
@@ -60,16 +73,18 @@ def test_rows_bring_prompts_schemas_and_answers(tmp_path):
     written = [
         {"Prompt": "One.", "expected": {"item": "bolt", "quantity": 1.0}},
         "Two.",
+        {"id": None, "schema": None, "messages": None, "prompt": "Exported."},
         {"id": "n", "schema": {"type": "integer"}, "messages": [{"role": "user", "content": "Three."}]},
         {"id": "n", "schema": {"type": "string"}, "prompt": "Four."},
     ]
     lines.write_text("\r\n\r\n".join(map(json.dumps, written)), encoding="utf-8-sig")
-    tasks = tasks_of(own_workload(str(schema), None, lines))
+    tasks = tasks_of(own_workload([str(schema)], inputs=[lines]))
     assert [(task.schema, task.messages[0]["content"], task.expected) for task in tasks] == [
         ("order.json", "One.", {"item": "bolt", "quantity": 1}),
         ("order.json", "Two.", NO_ANSWER),
+        ("order.json", "Exported.", NO_ANSWER),
         ("n", "Three.", NO_ANSWER),
-        ("n (line 7)", "Four.", NO_ANSWER),
+        ("n (line 9)", "Four.", NO_ANSWER),
     ]
 
 
@@ -87,11 +102,11 @@ def test_rows_bring_prompts_schemas_and_answers(tmp_path):
 def test_a_bad_row_is_named(tmp_path, text, cause):
     (tmp_path / "rows.jsonl").write_text(text)
     with pytest.raises(UsageError, match=cause):
-        own_workload(str(tmp_path / "rows.jsonl"), None, None)
+        own_workload([str(tmp_path / "rows.jsonl")])
 
 
 def test_a_sample_of_jsonschemabench_loads(tmp_path):
     sample = rows("schemas.jsonl")[::20]
     (tmp_path / "sample.jsonl").write_text("\n".join(map(json.dumps, sample)))
-    tasks = own_workload(str(tmp_path / "sample.jsonl"), None, None).one_per_schema()
+    tasks = own_workload([str(tmp_path / "sample.jsonl")]).one_per_schema()
     assert [task.schema for task in tasks] == [row["id"] for row in sample]

@@ -23,18 +23,22 @@ def for_terminal(summary: Figures) -> list[Table]:
 
 
 def _sweep(cells: Sequence[Figures]) -> Table:
+    """Under limits, goodput takes the place of the plain rates."""
+    limited = cells[0]["within_limits"] is not None
+    rates = ("goodput",) if limited else ("valid", "output_tokens")
     rows = [
         [
             short_load(cell),
             mode(cell),
             fraction(cell["after_repairs"][0]["usable"]),
-            *map(number, [cell["valid_per_second"], cell["output_tokens_per_second"]]),
+            *_in_limits(cell),
+            *(number(cell[f"{name}_per_second"]) for name in rates),
             *map(number, [cell["ttft_ms"]["p50"], cell["latency_ms"]["p95"]]),
         ]
         for cell in cells
     ]
-    header = ["Load", "Mode", "Valid", "Valid/s", "Tokens/s", "TTFT ms", "p95 ms"]
-    return Table(f"Throughput on {cells[0]['workload']}", header, rows)
+    middle = ["In limits", "Goodput/s"] if limited else ["Valid/s", "Tokens/s"]
+    return Table(f"Throughput on {cells[0]['workload']}", ["Load", "Mode", "Valid", *middle, "TTFT ms", "p95 ms"], rows)
 
 
 def _validity(summary: Figures) -> Table:
@@ -52,11 +56,13 @@ def _validity(summary: Figures) -> Table:
 
 
 def throughput(summary: Figures) -> Table:
-    header = ["Workload", "Load", "Mode", "Valid", "Valid/s", "Goodput/s", "Tokens/s", "TTFT p50", "TPOT p50"]
+    limited = ["In limits"] if summary["settings"]["limits"] else []
+    header = ["Workload", "Load", "Mode", "Valid", *limited, "Valid/s", "Goodput/s", "Tokens/s", "TTFT p50", "TPOT p50"]
     rows = [
         [
             *_names(cell),
             fraction(cell["after_repairs"][0]["usable"]),
+            *_in_limits(cell),
             *(number(cell[f"{name}_per_second"]) for name in ("valid", "goodput", "output_tokens")),
             *(number(cell[name]["p50"]) for name in TIMES),
             *(number(cell["latency_ms"][rank]) for rank in ("p95", "p99")),
@@ -132,7 +138,8 @@ def failing_schemas(summary: Figures) -> Table:
         ]
         for row in summary["failing_schemas"]
     ]
-    return Table("Schemas that failed", ["Schema", "Mode", "Failed at once", "Valid after repair", "How"], rows)
+    header = ["Schema", "Mode", "Failed at once", "Valid after repair", "How"]
+    return Table("Schemas that failed", header, rows, "Time-outs, broken connections, 429 and 5xx are left out.")
 
 
 def cold_start(summary: Figures) -> Table:
@@ -183,6 +190,10 @@ def keywords(summary: Figures) -> Table:
     ]
     legend = "The model is told to break the keyword. Where it is ignored, the SDK's validation still catches it."
     return Table("Keywords", ["Keyword", "Mode", "As written", "As sent"], rows, legend)
+
+
+def _in_limits(cell: Figures) -> list[str]:
+    return [percent(cell["within_limits"]["share"])] if cell["within_limits"] else []
 
 
 def _after_repair(row: Figures) -> str:

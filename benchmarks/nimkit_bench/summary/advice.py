@@ -2,32 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from textwrap import shorten
 
 from nimkit.lowlevel import MODES
+from nimkit_bench.records import NOT_THE_SCHEMAS, VALID
 from nimkit_bench.stats import overlap
-from nimkit_bench.summary.cells import Figures, best_of
+from nimkit_bench.summary.capacity import NEEDED_SHARE, best_load, goodput_bounds, reached
+from nimkit_bench.summary.cells import Figures
 from nimkit_bench.wording import kinds, limits, load, number, percent, rate, some
 
 _NOT_AS_NAMED = ("ignored", "rejected")
+_ERROR_CHARACTERS = 200
+_SUSTAINED_SECONDS = 60
 
 
 def recommend(summary: Figures) -> Figures:
     measured = sorted(summary["modes"], key=lambda row: MODES.index(row["mode"]))
     rows = {row["mode"]: row for row in measured if row["enforcement"] not in _NOT_AS_NAMED}
     if not any(row["valid"] for row in rows.values()):
-        return {"mode": None, "clear": False, "headline": _nothing_to_choose(summary), "reasons": _coverage(summary)}
+        reasons = [*_failures(summary), *_coverage(summary)]
+        return {"mode": None, "load": None, "clear": False, "headline": _nothing_to_choose(summary), "reasons": reasons}
 
     swept = summary["cells"][0]["workload"]
     sweeps = {mode: [c for c in summary["cells"] if (c["mode"], c["workload"]) == (mode, swept)] for mode in rows}
-    peaks = {mode: best_of(cells) for mode, cells in sweeps.items() if cells}
+    peaks = {mode: best_load(cells) for mode, cells in sweeps.items()}
     tests: dict[str, Callable[[str], Sequence[float]]] = {
         "more often valid": lambda mode: (
             1 - rows[mode]["failure_rate"]["high"],
             1 - rows[mode]["failure_rate"]["low"],
         ),
         "more often correct": lambda mode: (rows[mode]["correct"]["low"], rows[mode]["correct"]["high"]),
-        "faster": lambda mode: peaks[mode]["goodput_interval"] if mode in peaks else (0, 0),
+        "faster": lambda mode: goodput_bounds(sweeps[mode]),
     }
     leaders, reasons = list(rows), []
     for merit, interval in tests.items():
@@ -37,12 +44,21 @@ def recommend(summary: Figures) -> Figures:
             winner = next(mode for mode in leaders if tuple(interval(mode)) == tuple(best))
             reasons.append(f"{winner} is clearly {merit} than {some(beaten)}.")
 
-    leaders.sort(key=lambda mode: not rows[mode]["valid"])
-    mode = leaders[0]
-    reasons += [_validity(rows[mode]), *([_capacity(peaks[mode], summary)] if mode in peaks else [])]
-    reasons += [_failing(mode, summary), *_coverage(summary)]
-    clear = len(leaders) == 1 and len(measured) > 1
-    return {"mode": mode, "clear": clear, "headline": _headline(leaders, len(measured)), "reasons": reasons}
+    leaders.sort(key=lambda mode: (not rows[mode]["valid"], not peaks[mode]))
+    mode, headline = leaders[0], _headline(leaders, len(measured))
+    reasons.append(_validity(rows[mode]))
+    if peak := peaks[mode]:
+        reasons.append(_capacity(peak, summary))
+    elif tried := reached(sweeps[mode]):
+        headline += " It met the limits at no load that was tried."
+        reasons += _misses(tried, peaks, summary)
+    return {
+        "mode": mode,
+        "load": peak and {key: peak[key] for key in ("workload", "concurrency", "rate")},
+        "clear": len(leaders) == 1 and len(measured) > 1,
+        "headline": headline,
+        "reasons": [*reasons, _failing(mode, summary), *_dropped(rows[mode], summary), *_coverage(summary)],
+    }
 
 
 def _headline(leaders: Sequence[str], measured: int) -> str:
@@ -56,7 +72,16 @@ def _nothing_to_choose(summary: Figures) -> str:
         return "No mode was measured under load, so none is recommended."
     if any(row["valid"] for row in summary["modes"]):
         return "Only unenforced modes gave valid objects. Measure those that `nimkit probe` shows as enforced."
-    return "No mode gave a valid object at the first attempt. The failures below say why."
+    return "No mode gave a valid object at the first attempt."
+
+
+def _failures(summary: Figures) -> Iterator[str]:
+    """Each kind, the commonest first, with one of its errors."""
+    counts = sum((Counter(row["outcomes"]) for row in summary["modes"]), Counter[str]())
+    errors = {sample["outcome"]: sample["error"] for sample in summary["samples"]}
+    for kind, count in counts.most_common():
+        if kind not in VALID:
+            yield f"{count:,} {kind}, such as: {shorten(errors[kind], _ERROR_CHARACTERS, placeholder='...')}"
 
 
 def _validity(row: Figures) -> str:
@@ -66,14 +91,31 @@ def _validity(row: Figures) -> str:
 
 
 def _capacity(cell: Figures, summary: Figures) -> str:
-    within = f" within {limits(given)}" if (given := summary["settings"]["limits"]) else ""
     if not cell["goodput_per_second"]:
-        return f"It gave no valid object{within} on {cell['workload']}, under any load that was tried."
+        return f"It gave no valid object on {cell['workload']} at {load(cell)}."
+    met = f" There, {_met(cell, summary)}." if cell["within_limits"] else ""
+    if met and cell["rate"] and cell["seconds"] < _SUSTAINED_SECONDS:
+        met += f" A slowly growing queue may not show in {number(cell['seconds'])} s: confirm it with more --requests."
     floor = " The client was saturated, so the server may do more." if cell["client"]["saturated"] else ""
     return (
-        f"It gave up to {number(cell['goodput_per_second'])} valid objects a second{within} on {cell['workload']}, "
-        f"at {load(cell)}, with a p95 latency of {number(cell['latency_ms']['p95'])} ms.{floor}"
+        f"It gave up to {number(cell['goodput_per_second'])} valid objects a second on {cell['workload']}, "
+        f"at {load(cell)}, with a p95 latency of {number(cell['latency_ms']['p95'])} ms.{met}{floor}"
     )
+
+
+def _misses(cells: Sequence[Figures], peaks: dict[str, Figures | None], summary: Figures) -> Iterator[str]:
+    nearest = max(cells, key=lambda cell: cell["within_limits"]["share"] or 0)
+    yield (
+        f"It came nearest on {nearest['workload']} at {load(nearest)}, where {_met(nearest, summary)}; "
+        f"a load needs {percent(NEEDED_SHARE)}. Try a lower load or wider limits."
+    )
+    if others := [f"{mode} at {load(peak)}" for mode, peak in peaks.items() if peak]:
+        yield f"The limits were met by {some(others)}."
+
+
+def _met(cell: Figures, summary: Figures) -> str:
+    met = cell["within_limits"]
+    return f"{rate(met)} of {met['of']:,} requests were within {limits(summary['settings']['limits'])}"
 
 
 def _failing(mode: str, summary: Figures) -> str:
@@ -83,6 +125,14 @@ def _failing(mode: str, summary: Figures) -> str:
         if row["mode"] == mode
     ]
     return f"Schemas that failed in this mode: {some(failing)}." if failing else "No schema failed in this mode."
+
+
+def _dropped(row: Figures, summary: Figures) -> Iterator[str]:
+    """A schema that never got a reply may be the cause, as when its grammar takes too long to compile."""
+    if faults := {kind: count for kind, count in row["outcomes"].items() if kind in NOT_THE_SCHEMAS}:
+        yield f"The server or the network failed {sum(faults.values()):,} of its requests: {kinds(faults)}."
+    if never := [each["schema"] for each in summary["unanswered_schemas"] if each["mode"] == row["mode"]]:
+        yield f"No request for {some(never)} got a reply."
 
 
 def _coverage(summary: Figures) -> list[str]:

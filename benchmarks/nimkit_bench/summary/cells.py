@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import fsum, inf, sqrt
 from typing import Any
 
-from nimkit_bench.records import Record
+from nimkit_bench.records import NOT_THE_LOADS, Record
 from nimkit_bench.stats import Z, median_interval, overlap, share, spread, wilson
 from nimkit_bench.summary.usable import Usable
 
@@ -44,7 +44,10 @@ class CellTally:
                     self._times[name].append(value)
         sums = self._sums
         sums["answered"] += record.answered
-        sums["good"] += record.valid and all(_within(record, name, most) for name, most in self._limits.items())
+        in_time = record.answered and all(_within(record, name, most) for name, most in self._limits.items())
+        sums["in_time"] += in_time
+        sums["taken"] += record.outcome not in NOT_THE_LOADS
+        sums["good"] += record.valid and in_time
         sums["output"] += record.output_tokens
         sums["prompt"] += record.prompt_tokens
         sums["cached"] += record.cached_tokens
@@ -63,6 +66,7 @@ class CellTally:
             "goodput_per_second": round(sums["good"] / seconds, 4),
             "goodput_interval": [round(pace * low / (1 + doubt), 4), round(pace * high * (1 + doubt), 4)],
             "good": share(sums["good"], requests),
+            "within_limits": share(sums["in_time"], sums["taken"]) if self._limits else None,
             "output_tokens_per_second": round(sums["output"] / seconds, 4) if counted else None,
             "mean_output_tokens": round(sums["output"] / sums["answered"], 1) if sums["output"] else None,
             "cached_prompt_share": round(sums["cached"] / sums["prompt"], 3) if sums["prompt"] else None,
@@ -121,10 +125,6 @@ def sweeps(cells: Iterable[Figures]) -> list[list[Figures]]:
         by_workload.setdefault(cell["workload"], []).append(cell)
     loads = {name: len(set(map(setting, group))) for name, group in by_workload.items()}
     return [group for name, group in by_workload.items() if loads[name] == max(loads.values())]
-
-
-def best_of(cells: Iterable[Figures]) -> Figures:
-    return max(cells, key=lambda cell: cell["goodput_per_second"])
 
 
 def _within(record: Record, name: str, most: float) -> bool:

@@ -9,21 +9,9 @@ from typing import Any
 
 from nimkit.lowlevel import as_messages, contract_for
 from nimkit_bench.workloads.document import SHIPMENT, shipment, total_is_the_sum
-from nimkit_bench.workloads.shapes import (
-    CITIES,
-    FLAG,
-    PARTS,
-    PEOPLE,
-    TEXT,
-    Example,
-    Schema,
-    list_of,
-    one_of,
-    record,
-    ref,
-    whole,
-)
+from nimkit_bench.workloads.shapes import FLAG, TEXT, Example, Schema, list_of, one_of, record, ref, whole
 from nimkit_bench.workloads.task import Task, Workload
+from nimkit_bench.workloads.words import CITIES, PARTS, PEOPLE
 
 _VARIANTS = 1024
 

@@ -5,20 +5,8 @@ from __future__ import annotations
 from random import Random
 from typing import Any
 
-from nimkit_bench.workloads.shapes import (
-    CITIES,
-    FLAG,
-    PARTS,
-    PEOPLE,
-    TEXT,
-    Example,
-    Schema,
-    list_of,
-    one_of,
-    record,
-    ref,
-    whole,
-)
+from nimkit_bench.workloads.shapes import FLAG, TEXT, Example, Schema, list_of, one_of, record, ref, whole
+from nimkit_bench.workloads.words import CITIES, PARTS, PEOPLE
 
 _CHOICES = {
     "carrier": ["road", "rail", "sea", "air"],

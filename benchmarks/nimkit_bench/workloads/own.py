@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +20,30 @@ _LINE_FILES = (".jsonl", ".ndjson")
 Named = tuple[str, Contract[Any]]
 
 
-def own_workload(schema: str | None, prompt: str | None, rows: Path | None) -> Workload:
-    if schema and not rows and Path(schema).suffix.lower() in _LINE_FILES:
-        return own_workload(None, prompt, Path(schema))
-    schemas = _schemas(schema) if schema else []
-    if rows:
-        tasks = list(_row_tasks(rows, schemas, prompt))
+def own_workload(schemas: Sequence[str], prompts: Sequence[str] = (), inputs: Sequence[Path] = ()) -> Workload:
+    """All the sources make one workload, whose entries take turns."""
+    if inputs:
+        shared = [named for reference in schemas for named in _schemas(reference)]
+        sources = {path: list(_row_tasks(path, shared, prompts)) for path in inputs}
     else:
-        messages = as_messages(ANY_EXAMPLE if prompt is None else prompt)
-        tasks = [Task(name, contract, messages) for name, contract in schemas]
-    source = rows or Path(schema or "")
-    if not tasks:
-        raise UsageError(f"{source} holds no schema or prompt.")
-    return Workload(source.resolve().name, lambda index: tasks[index % len(tasks)], len(tasks))
+        sources = {Path(reference): list(_schema_tasks(reference, prompts)) for reference in schemas}
+    tasks, taken = [], dict[str, str]()
+    for source, own in sources.items():
+        if not own:
+            raise UsageError(f"{source} holds no schema or prompt.")
+        for task in own:
+            clashes = taken.setdefault(task.schema, task.contract.fingerprint) != task.contract.fingerprint
+            tasks.append(replace(task, schema=f"{task.schema} ({source})") if clashes else task)
+    name = "+".join(source.resolve().name for source in sources)
+    return Workload(name, lambda index: tasks[index % len(tasks)], len(tasks))
+
+
+def _schema_tasks(reference: str, prompts: Sequence[str]) -> Iterator[Task]:
+    if Path(reference).suffix.lower() in _LINE_FILES:
+        yield from _row_tasks(Path(reference), [], prompts)
+        return
+    for name, contract in _schemas(reference):
+        yield from (Task(name, contract, as_messages(prompt)) for prompt in prompts or [ANY_EXAMPLE])
 
 
 def _schemas(reference: str) -> list[Named]:
@@ -51,21 +63,29 @@ def _named(name: str, reference: str) -> Named:
         return name, contract_for(spec)
 
 
-def _row_tasks(path: Path, schemas: list[Named], prompt: str | None) -> Iterator[Task]:
-    lines = read_json_lines(path, text_key="prompt")
-    rows = {number: {key.strip().lower(): value for key, value in row.items()} for number, row in lines}
-    if prompt is None and not schemas and not any("prompt" in row or "messages" in row for row in rows.values()):
-        prompt = ANY_EXAMPLE  # a set of schemas. Among rows with prompts, a missing one is a mistake.
+def _row_tasks(path: Path, schemas: list[Named], prompts: Sequence[str]) -> Iterator[Task]:
+    rows = {number: _tidy(row) for number, row in read_json_lines(path, text_key="prompt")}
+    if not prompts and not schemas and not any("prompt" in row or "messages" in row for row in rows.values()):
+        prompts = [ANY_EXAMPLE]  # a set of schemas. Among rows with prompts, a missing one is a mistake.
     names = _Names()
     for number, row in rows.items():
         place = f"{path}, line {number}"
-        asked: Any = row.get("messages", row.get("prompt", prompt))
-        for key, missing in (("schema", "schema" not in row and not schemas), ("prompt", asked is None)):
+        written = row.get("messages", row.get("prompt"))
+        asked = prompts if written is None else [written]
+        for key, missing in (("schema", "schema" not in row and not schemas), ("prompt", not asked)):
             if missing:
-                raise UsageError(f'{place}, has no "{key}", and there is no --{key}. Its keys: {", ".join(row)}.')
+                filled = ", ".join(row) or "nothing"
+                raise UsageError(f'{place}, has no "{key}", and there is no --{key}. It gives {filled}.')
         with _naming(place):
             own = [names.of(contract_for(row["schema"]), row.get("id"), number)] if "schema" in row else schemas
-            yield from (Task(name, contract, as_messages(asked), _answer(row, contract)) for name, contract in own)
+            for name, contract in own:
+                yield from (Task(name, contract, as_messages(each), _answer(row, contract)) for each in asked)
+
+
+def _tidy(row: dict[str, Any]) -> dict[str, Any]:
+    """An exported table has null in its empty cells. Only as an answer is null a value."""
+    named = {key.strip().lower(): value for key, value in row.items()}
+    return {key: value for key, value in named.items() if value is not None or key == "expected"}
 
 
 def _answer(row: dict[str, Any], contract: Contract[Any]) -> Any:

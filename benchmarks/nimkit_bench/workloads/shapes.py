@@ -12,10 +12,6 @@ Example = tuple[str, Any]
 TEXT: Schema = {"type": "string"}
 FLAG: Schema = {"type": "boolean"}
 
-PEOPLE = ["Ada", "Bilal", "Carmen", "Dmitri", "Esi", "Farah", "Goran", "Hana", "Ivo", "Jun", "Kofi", "Lena", "Mateo"]
-PARTS = ["bolt", "gasket", "hinge", "bracket", "valve", "spring", "washer", "bearing", "clamp", "rivet", "pulley"]
-CITIES = ["Lyon", "Osaka", "Accra", "Porto", "Leeds", "Quito", "Perth", "Tartu", "Pune", "Bergen"]
-
 
 def record(**properties: Schema) -> Schema:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
