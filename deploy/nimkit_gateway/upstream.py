@@ -13,7 +13,7 @@ from nimkit.lowlevel import AsyncDriver, AsyncPool, Endpoint, Server, trouble
 from nimkit_gateway.limits import MODELS
 
 _HEALTH_SECONDS = 1.0  # anyone may ask for it, so the server is asked at most this often
-_HEALTH_PATIENCE = 4.0
+_HEALTH_WAIT = 1.0
 _LEASE_SECONDS = 5.0
 
 
@@ -34,7 +34,8 @@ class Upstream:
     def __init__(self, url: str, api_key: str | None) -> None:
         endpoint = Endpoint(url, api_key)
         self._leases = {False: _Lease(endpoint), True: _Lease(Endpoint(url, api_key, {"X-Nimkit-Probe": "1"}))}
-        self._health: asyncio.Task[bool] | None = None
+        self._ready = False
+        self._health: asyncio.Task[None] | None = None
         self._health_expires = 0.0
         self._servers = lru_cache(MODELS)(lambda model: Server(endpoint, model))
 
@@ -65,9 +66,11 @@ class Upstream:
             await self._close_if_over(lease, probe)
 
     async def is_ready(self) -> bool:
+        """A busy server is slow to say that it is well, so its last word stands while the next is awaited."""
         if self._health is None or (self._health.done() and monotonic() > self._health_expires):
             self._health, self._health_expires = asyncio.create_task(self._check()), monotonic() + _HEALTH_SECONDS
-        return await asyncio.shield(self._health)
+        await asyncio.wait([self._health], timeout=_HEALTH_WAIT)
+        return self._ready
 
     async def close(self) -> None:
         if self._health:
@@ -75,9 +78,9 @@ class Upstream:
         for lease in self._leases.values():
             await lease.pool.close()
 
-    async def _check(self) -> bool:
+    async def _check(self) -> None:
         async with self.pool() as pool:
-            return await AsyncDriver(pool, trouble(pool.endpoint, _HEALTH_PATIENCE)).run() is None
+            self._ready = await AsyncDriver(pool, trouble(pool.endpoint)).run() is None
 
     async def _close_if_over(self, lease: _Lease, probe: bool) -> None:
         if lease is not self._leases[probe] and not lease.calls:

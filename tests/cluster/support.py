@@ -14,6 +14,7 @@ from tests.support import ROOT, program
 
 CHART = ROOT / "helm" / "nimkit"
 RELEASE = "nim"
+NOT_A_NIM = {f"{kind}Probe": {"path": "/v1/models"} for kind in ("startup", "readiness", "liveness")}
 
 
 def run(name, *arguments, input=None, check=True):

@@ -25,6 +25,7 @@ def start_job(restricted_namespace, image):
         namespace.kubectl("wait", "--for=condition=Ready", "pod/mock", f"pod/{RESULTS}", "--timeout=120s")
         _, job, _ = manifests(reference, url=f"http://{namespace.get('pod', 'mock')['status']['podIP']}:8000")
         shard = job["spec"]["template"]["spec"]["containers"][0]
+        shard["args"] = [arg for arg in shard["args"] if not arg.startswith("--concurrency=")]
         shard["args"] += ["--modes=json_schema,prompt", *flags]
         shard["resources"]["requests"]["cpu"] = "50m"
         namespace.apply(job)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import pytest
 
 from nimkit_doctor import Cluster, after_install
-from tests.cluster.support import CHART, Namespace, fresh_namespace, run, wait_until
+from tests.cluster.support import CHART, NOT_A_NIM, Namespace, fresh_namespace, run, wait_until
 from tests.support import cli
 
 GPU = "nvidia.com/gpu"
@@ -37,7 +37,6 @@ FILL_SHM = (
 )
 NEVER_READY = "import signal, time; signal.signal(signal.SIGTERM, lambda *_: exit(1)); time.sleep(600)"
 REPLAY = "import os; exit(f\"key {os.environ['NGC_API_KEY']}: torch.OutOfMemoryError: CUDA out of memory.\")"
-NOT_A_NIM = {f"{kind}Probe": {"path": "/v1/models"} for kind in ("startup", "readiness", "liveness")}
 MOCK = ["nimkit", "mock", "--host", "0.0.0.0"]
 
 

@@ -55,10 +55,10 @@ def test_an_upgrade_that_changes_the_spelling_costs_callers_nothing(restricted_n
     release.kubectl("create", "secret", "generic", "keys", f"--from-literal=NIMKIT_GATEWAY_KEYS={KEY}")
     release.install(values("nim-1-early"))
     before = pods(release)
-    with release.port_forward(f"service/{NAME}-gateway") as url:
+    with release.port_forward(f"service/{NAME}") as url:
         assert httpx.get(f"{url}/v1/models").status_code == 401
 
-    url, request = f"http://{NAME}-gateway.{release.name}:8000", chat(nvext={"guided_json": ORDER})
+    url, request = f"http://{NAME}.{release.name}:8000", chat(nvext={"guided_json": ORDER})
     with load(namespace, image, url, KEY, json.dumps(request)) as outcomes:
         release.install(values("nim-2-vllm"), wait=False)
         release.kubectl("rollout", "status", f"deployment/{NAME}-gateway", "--timeout=4m")

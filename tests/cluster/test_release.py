@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 import nimkit
-from tests.cluster.support import RELEASE
+from tests.cluster.support import NOT_A_NIM, RELEASE
 from tests.support import program
 
 NAME = f"{RELEASE}-nimkit"
@@ -56,7 +56,7 @@ def test_a_release_answers_passes_its_test_and_leaves_its_weights(restricted_nam
 
 
 def test_helm_test_fails_where_no_schema_is_enforced(namespace, mock_values):
-    namespace.install({"mock": mock_values["mock"] | {"profile": "ignores-all"}})
+    namespace.install(NOT_A_NIM | {"mock": mock_values["mock"] | {"profile": "ignores-all"}})
     assert namespace.helm("test", RELEASE, check=False).returncode
     assert "no schema is enforced" in namespace.kubectl("logs", f"{NAME}-test").stdout
 

@@ -7,6 +7,8 @@ import signal
 from typing import get_args
 
 import httpx
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 import nimkit
 from nimkit.lowlevel import DowngradeReason
@@ -37,6 +39,23 @@ def test_with_no_keys_it_does_not_start_and_open_excludes_keys(nim_mock):
 async def test_ready_follows_the_server_and_live_does_not(http, nim_mock):
     nim_mock.configure(load_seconds=60)
     assert [(await http.get(f"/health/{route}")).status_code for route in ("live", "ready")] == [200, 503]
+
+
+async def test_a_server_that_is_slow_to_say_so_stays_ready(serve, monkeypatch):
+    monkeypatch.setattr("nimkit_gateway.upstream._HEALTH_SECONDS", 0)
+    statuses = asyncio.Queue()
+
+    async def health(request):
+        return web.Response(status=await statuses.get())
+
+    async with RawTestServer(health) as server:
+        http = await serve(str(server.make_url("/v1")))
+        statuses.put_nowait(200)
+        assert (await http.get("/health/ready")).status_code == 200
+        assert (await http.get("/health/ready")).status_code == 200  # the server has not answered this time
+        for _ in range(2):  # the check that waits, and one that may follow it
+            statuses.put_nowait(503)
+        assert (await http.get("/health/ready")).status_code == 503
 
 
 async def test_metrics_count_by_mode_outcome_and_repair(http, nim_mock):

@@ -101,12 +101,17 @@ def test_endless_white_space_and_repetition_are_runaway(loop):
     assert is_runaway(('{"items": [' + loop * 5000)[:5003])
 
 
+@pytest.mark.parametrize("loop", ["0", '"blue", '])
+def test_so_is_a_short_reply_that_is_mostly_repetition(loop):
+    assert is_runaway(('{"items": [1' + loop * 100)[:100])
+
+
 @pytest.mark.parametrize(
     "value",
     [
         list(range(3000)),
         [{"id": n, "note": "the same long remark " * 5} for n in range(100)],
-        [0] * 20,
+        [0] * 10,
         {"a": {"b": {"c": [1]}}},
     ],
 )

@@ -2,6 +2,7 @@
 
 _BLANK_TAIL = 100
 _WINDOWS = (256, 1024, 4096)
+_SHORTEST_WINDOW = 64
 _REPEATS = 4
 
 
@@ -12,7 +13,8 @@ def is_runaway(text: str) -> bool:
     """
     if len(text) >= _BLANK_TAIL and text[-_BLANK_TAIL:].isspace():
         return True
-    return any(_repeats(text[-size:]) for size in _WINDOWS if len(text) >= size)
+    most = len(text) * 3 // 4  # under a small token limit, a reply is shorter than any window
+    return most >= _SHORTEST_WINDOW and any(_repeats(text[-min(size, most) :]) for size in _WINDOWS)
 
 
 def _repeats(tail: str) -> bool:

@@ -7,6 +7,7 @@ which is wanted here, and its pool's cost grows with the square of the calls in 
 from __future__ import annotations
 
 import os
+import re
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 10.0
 _KEEP_ALIVE_SECONDS = 4.0  # under uvicorn's 5, so that no request races the server's close
 _BROKEN = (httpx.HTTPError, httpx.StreamError)
+_TLS_OBJECT = re.compile(r" ssl:<[^>]*>")  # aiohttp prints it, even for plain HTTP
 
 _parse_url = lru_cache(256)(httpx.URL)
 
@@ -84,7 +86,7 @@ class _Connections:
     def failure(self, error: Exception, deadline: Deadline) -> NimkitError:
         if deadline.left() <= 0.005:
             return deadline.error()
-        cause = self.endpoint.redact(str(error)) or type(error).__name__
+        cause = self.endpoint.redact(_TLS_OBJECT.sub("", str(error))) or type(error).__name__
         if "CERTIFICATE_VERIFY_FAILED" in cause:
             advice = "For a private CA, set SSL_CERT_FILE to its certificate."
             return ServerError(f"the certificate of {self.endpoint.url} is not trusted ({cause}). {advice}")
