@@ -50,13 +50,22 @@ def read_document(path: FilePath) -> Any:
 
 def read_json_lines(path: FilePath, text_key: str | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of a file, with its line number. With `text_key`, a bare string stands for {text_key: string}."""
-    for number, line in read_lines(path):
-        row = _json(line, f"{path}, line {number},", " Write one whole JSON object on each line.")
+    for number, row in _rows(path):
         if text_key and isinstance(row, str):
             row = {text_key: row}
         if not isinstance(row, dict):
             raise UsageError(f"{path}, line {number}, is not a JSON object. Write one object on each line.")
         yield number, row
+
+
+def _rows(path: FilePath) -> Iterator[tuple[int, Any]]:
+    """The value on each line or, where the file is one JSON array, its items, which then count as lines."""
+    if next(read_lines(path), (0, ""))[1].startswith("["):
+        with open_text(path) as file:
+            yield from enumerate(_json(file.read(), f"{path}", " Write one array, or one object on each line."), 1)
+        return
+    for number, line in read_lines(path):
+        yield number, _json(line, f"{path}, line {number},", " Write one whole JSON object on each line.")
 
 
 def read_lines(path: FilePath) -> Iterator[tuple[int, str]]:

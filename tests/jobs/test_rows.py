@@ -37,6 +37,7 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(read, name, text):
     [
         ("a.txt", "\ufeffAda, 14 bolts \r\n\r\nZoë; nuts"),
         ("a.jsonl", '"Ada, 14 bolts"\n{"prompt": "Zoë; nuts", "id": 2.0}'),
+        ("a.json", '\n[\n  "Ada, 14 bolts",\n  {"prompt": "Zoë; nuts"}\n]\n'),
         ("a.csv", 'prompt\nAda, 14 bolts\n\n"Zoë; nuts"\n'),
         ("a.csv", "Text\nAda, 14 bolts\nZoë; nuts\n"),
         ("a.csv", 'sep=,\ntext,\n"Ada, 14 bolts",\nZoë; nuts,\n'),

@@ -151,6 +151,13 @@ def test_a_trace_cut_at_any_byte_opens_also_when_a_running_writer_goes_on(path):
         assert list(read_trace(path)) == [json.loads(first)]
 
 
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r", b"\n\n"])
+def test_a_trace_that_an_editor_saved_keeps_every_record(path, line_end):
+    sample = ROOT / "tests/samples/trace-v1.jsonl"
+    path.write_bytes(b"\xef\xbb\xbf" + sample.read_bytes().replace(b"\n", line_end))
+    assert list(read_trace(path)) == list(read_trace(sample))
+
+
 def test_a_new_client_starts_on_a_line_of_its_own(nim_mock, path, caplog):
     path.write_text('{"version":1,"time":"20')
     with Client(nim_mock.url, mode="json_schema", trace=path) as client:

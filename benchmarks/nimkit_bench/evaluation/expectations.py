@@ -43,6 +43,7 @@ _MATCHERS: dict[str, Callable[[Any, Any], bool]] = {
     "length": lambda actual, count: isinstance(actual, list | str) and not any(differences(len(actual), count)),
     "empty": lambda actual, empty: (actual in (None, "", [], {})) == empty,
 }
+_TAKES = {"one_of": "give a list", **dict.fromkeys(["at_least", "at_most"], "give a number, with no quotes")}
 
 
 def differences(actual: Any, wanted: Any, path: str = "$") -> Iterator[str]:
@@ -81,7 +82,8 @@ def _matches(matcher: str, actual: Any, wanted: Any) -> bool:
     try:
         return _MATCHERS[matcher](actual, wanted)
     except (TypeError, re.error) as error:
-        raise UsageError(f"a case has `{matcher}: {_shown(wanted)}`, which cannot be applied: {error}") from error
+        why = _TAKES.get(matcher, str(error))
+        raise UsageError(f"a case has `{matcher}: {_shown(wanted)}`, which cannot be applied: {why}.") from error
 
 
 def _shown(value: Any) -> str:

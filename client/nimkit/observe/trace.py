@@ -18,7 +18,7 @@ from nimkit.observe.record import VERSION, Ending, Record, content, facts
 
 log = logging.getLogger("nimkit")
 
-_RECORD_START = b'{"version":%d,"time":' % VERSION
+_RECORD_START = f'{{"version":{VERSION},"time":'
 _AS_LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS
 
 
@@ -58,7 +58,7 @@ def _ends_inside_a_line(file: int) -> bool:
 def read_trace(path: str | os.PathLike[str]) -> Iterator[Record]:
     """Each whole record, in the order in which the calls ended. One that was cut is passed over, with a warning."""
     try:
-        lines = Path(path).open("rb")  # noqa: SIM115  # bytes, since a cut may fall inside a character
+        lines = Path(path).open(encoding="utf-8-sig", errors="replace")  # noqa: SIM115  # a cut may split a character
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from None
     with lines:
@@ -66,13 +66,13 @@ def read_trace(path: str | os.PathLike[str]) -> Iterator[Record]:
             if not line.strip():
                 continue
             record = _last_record(line)
-            if record is None and line.startswith((b"{", b"\0")):
+            if record is None and line.startswith(("{", "\0")):
                 log.warning("%s, line %d: the record is cut, and was passed over", path, number)
             else:
                 yield _checked(record, f"{path}, line {number},")
 
 
-def _last_record(line: bytes) -> Any:
+def _last_record(line: str) -> Any:
     """A writer that was killed may leave half a line, to which another, still running, appends."""
     start = 0
     while start >= 0:
