@@ -304,3 +304,9 @@ def test_what_a_server_dislikes_in_nimkits_own_fields_is_learnt_once(complaint, 
     client = server.client(mode="json_schema")
     assert [client.generate(Order, PROMPT).value for _ in range(2)] == [ADA, ADA]
     assert len(server.requests) == 5
+
+
+@pytest.mark.parametrize(("other", "mode"), [(dict[str, int], "json_object"), (list[str], "prompt")])
+def test_json_mode_serves_a_union_only_if_every_member_is_an_object(nim_mock, connect, other, mode):
+    nim_mock.configure(profile="trtllm")
+    assert connect(nim_mock.url).generate(Order | other, PROMPT).mode == mode

@@ -105,6 +105,7 @@ def listed(place, echo):
         ("json_schema", "The provided JSON schema contains features not supported by xgrammar.", "schema"),
         ("json_schema", "Failed to compile json grammar: x", "schema"),
         ("json_schema", "Invalid schema for response_format 'Order': 'oneOf' is not permitted.", "schema"),
+        ("json_schema", "Unable to generate parser for this template: type must be string", "schema"),
         ("json_schema", "temperature must be non-negative", None),
     ],
 )

@@ -124,7 +124,7 @@ class Rungs(Generic[T]):
             rung = Rung(mode, self._contract, (detector, detector.verdict))
             if not conclusive:
                 self._note("json_schema", "undetected", f"the probes could not tell; using {mode}", avoid=False)
-            if mode == "json_object" and self._contract.wire.get("type") != "object":
+            if mode == "json_object" and not self._contract.is_object:
                 return Rung("prompt", self._contract)
             finding = detector.verdict.findings.get(mode)
             try:

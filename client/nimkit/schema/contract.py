@@ -16,7 +16,7 @@ from nimkit.schema import numbers
 from nimkit.schema.drafts import normal_form
 from nimkit.schema.echo import Echoes
 from nimkit.schema.grammar import skeleton
-from nimkit.schema.nodes import Schema, compact, rewrite, walk
+from nimkit.schema.nodes import Schema, compact, in_place, neighbours, rewrite, walk
 from nimkit.schema.places import Respeller
 from nimkit.schema.plain import plain_data
 from nimkit.schema.problems import problems
@@ -78,6 +78,12 @@ class Contract(ABC, Generic[T]):
     def text(self) -> str:
         """The schema as the prompt shows it."""
         return compact(self._shown)
+
+    @cached_property
+    def is_object(self) -> bool:
+        """Whether every answer is an object, as under a union of models."""
+        parts = in_place(self.wire, lambda node: neighbours(self.wire, node))
+        return all(part.get("type") == "object" or "anyOf" in part or "$ref" in part for part in parts)
 
     @cached_property
     def wire_json(self) -> bytes:

@@ -42,7 +42,8 @@ _UNKNOWN_FIELD = re.compile(
     re.I,
 )
 _COMPILER = re.compile(
-    r"grammar|invalid (json )?schema|compile|schema conversion|features|keyword|failed to parse input", re.I
+    r"grammar|invalid (json )?schema|compile|schema conversion|features|keyword|failed to parse input|generate parser",
+    re.I,
 )
 _SCHEMA_WORDS = re.compile(
     r"schema|regex|pattern|\$ref|outlines|guidance|unimplemented|[a-z]Of\b|[a-z](Items|Properties)\b", re.I
