@@ -9,7 +9,7 @@ from ..processes import Worker, mock_process
 from .runs import Tally, soak
 from .tickets import respond
 
-_SHARES = {"async map": 1, "sync map": 0.1, "async streams": 0.1, "sync streams": 0.02}
+_SHARES = {"async map": 1, "sync map": 0.1, "async streams": 1, "sync streams": 0.02}
 
 
 def run(interface: str, calls: int) -> Tally:
@@ -31,7 +31,9 @@ def cells(tally: Tally) -> list[object]:
 
 def main() -> int:
     parser = ArgumentParser(prog="python -m benchmarks.peers.soak", description=__doc__)
-    parser.add_argument("--calls", type=int, default=100_000, help="through the async map; the others get fewer")
+    parser.add_argument(
+        "--calls", type=int, default=100_000, help="through each async interface; the sync ones get fewer"
+    )
     calls = parser.parse_args().calls
 
     with ThreadPoolExecutor(len(_SHARES)) as threads:

@@ -110,7 +110,7 @@ def _tenfold() -> Iterator[Row]:
     ]:
         yield replace(_change(f"Tenfold: {name}", before, after, 12), rounds=3)
     for name, path in [("sync", paths.batch), ("async", paths.async_batch)]:
-        row = _change(f"Each call of a {name} map: 200, 2,000", _ours(path, calls=200), _ours(path, calls=2000), 1.2)
+        row = _change(f"Each call of a map, {name}: 200, 2,000", _ours(path, calls=200), _ours(path, calls=2000), 1.2)
         yield replace(row, rounds=3)
 
 

@@ -127,4 +127,6 @@ def respond(body: dict[str, Any]) -> Any:
     if not (tag := next(filter(None, tags), None)):
         return None
     kind, size = tag.groups()
-    return _reply(Workload(kind, int(size)), first=all(message["role"] != "assistant" for message in messages))
+    # A repair shows the bad reply or, where that is too long, names the bad field.
+    repair = any(message["role"] == "assistant" for message in messages) or ".quantity" in str(messages[-1])
+    return _reply(Workload(kind, int(size)), first=not repair)
