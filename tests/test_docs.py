@@ -17,7 +17,7 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_of_a_page_run(page, nim_mock, tmp_path, monkeypatch):
     monkeypatch.setenv("NIM_BASE_URL", nim_mock.url)
     (tmp_path / "page.py").write_text("\n".join(examples(page)), encoding="utf-8")

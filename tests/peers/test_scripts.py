@@ -53,7 +53,7 @@ def test_nimkit_misses_no_fault_scenario():
 def test_a_short_soak_loses_and_mistakes_nothing():
     rows = [line.split(" | ") for line in run("soak", "--calls=300").stdout.splitlines()[2:6]]
     assert [(calls, wrong, lost) for _, calls, _, _, wrong, lost, *_ in rows] == [
-        (calls, "0", "0") for calls in ("300", "30", "30", "6")
+        (calls, "0", "0") for calls in ("300", "30", "300", "6")
     ]
 
 
