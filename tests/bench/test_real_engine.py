@@ -21,5 +21,6 @@ def test_a_real_engine_is_measured(engine, tmp_path):
 
 
 def test_a_stream_right_after_another_does_not_meet_a_closed_connection(engine, tmp_path):
-    (row,) = bench(engine, tmp_path, "--suites cold-start --workloads flat --requests 3").summary["cold_start"]
+    flags = "--suites cold-start --workloads flat --requests 3 --temperature 0"
+    (row,) = bench(engine, tmp_path, flags).summary["cold_start"]
     assert row["pairs"] == 3

@@ -10,6 +10,8 @@ from tests.gateway.support import CHAT, KEY, bearer, chat, content, events, gate
 
 pytestmark = [pytest.mark.engine, pytest.mark.timeout(600), pytest.mark.filterwarnings("ignore::UserWarning")]
 
+COPY = [{"role": "user", "content": 'Copy this: {"item": "bolts"}'}]  # left free, a small model never ends an object
+
 
 @pytest.fixture(scope="module")
 def url(engine_url, tmp_path_factory):
@@ -33,7 +35,7 @@ def test_stock_clients_get_a_valid_object(url, http, client):
     [
         ({"guided_choice": ["bolts", "nuts"]}, "bolts|nuts"),
         ({"nvext": {"guided_regex": r"\d{1,3}"}}, r"\d{1,3}"),
-        ({"response_format": {"type": "json_object"}}, r"(?s)\{.*\}"),
+        ({"response_format": {"type": "json_object"}, "messages": COPY}, r"(?s)\{.*\}"),
     ],
 )
 def test_other_constraints_are_translated(http, constraint, pattern):

@@ -12,7 +12,7 @@ from nimkit_bench.records import Record
 from nimkit_bench.sender import Sender, marked
 from nimkit_bench.workloads import Task
 
-_TOKENS = 4  # the first may be half of a character, which no server streams
+_TOKENS = 16  # the first may not be streamed: half of a character, or a code fence that llama.cpp removes
 
 
 async def cold_start(sender: Sender, mode: Mode, task: Task, index: int) -> None:
