@@ -94,4 +94,5 @@ def fresh_namespace(*, restricted=False):
     finally:
         namespace.kubectl("delete", "namespace", namespace.name, "--wait=false")
         # Skip the drain: the next test may need the GPU that these pods hold.
-        namespace.kubectl("delete", "pods", "--all", "--force", "--wait=false")
+        # Not with --force, which can crash a 1.34 kubelet that is just syncing the pod.
+        namespace.kubectl("delete", "pods", "--all", "--now", "--wait=false")
