@@ -30,9 +30,14 @@ async def discover(config: Config) -> Target:
     try:
         return await _probe(config)
     except DeadlineExceeded:  # its advice is to raise a deadline that no flag sets
-        raise NimkitError(
-            f"{config.endpoint.url} did not answer the probes within {_PROBE_SECONDS} s. Try again when it is idle."
-        ) from None
+        raise _unanswered(config) from None
+
+
+def _unanswered(config: Config) -> NimkitError:
+    return NimkitError(
+        f"{config.endpoint.url} did not answer the probes in full within {_PROBE_SECONDS} s. "
+        "Try again when it is idle, or name the modes with --modes."
+    )
 
 
 async def _probe(config: Config) -> Target:
@@ -40,6 +45,8 @@ async def _probe(config: Config) -> Target:
     async with client:
         found = await client.capabilities(full=True)
     enforcement: dict[Mode, str] = {mode: finding.status for mode, finding in found.spellings.items()}
+    if set(enforcement.values()) == {"unknown"} and not config.modes:
+        raise _unanswered(config)
     enforcement["prompt"] = "none"
     pool = AsyncPool(config.endpoint)
     try:

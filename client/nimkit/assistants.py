@@ -32,10 +32,17 @@ def load_assistant(
 
 
 def _checked(function: Any, reference: str) -> Assistant:
+    shape = f"{reference} must be a function (client, **options) that returns client.session(..., **options)"
+
     def start(client: Any, **options: Any) -> Any:
-        session = function(client, **options) if isfunction(function) else None
-        if not isinstance(session, Session | AsyncSession):
-            raise UsageError(f"{reference} must be a function (client, **options) that returns client.session(...).")
+        try:
+            session = function(client, **options) if isfunction(function) else None
+        except TypeError as error:
+            raise UsageError(f"{shape}, and lets the options set `store` and `id` ({error}).") from error
+        if not isinstance(session, Session | AsyncSession) or session._client is not client:
+            raise UsageError(f"{shape}, on the client that it is given.")
+        if session.id != options.get("id", session.id):  # then it has dropped the store too
+            raise UsageError(f"{shape}. It does not pass the options on.")
         return session
 
     return start

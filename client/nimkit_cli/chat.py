@@ -1,6 +1,7 @@
 """`nimkit chat`."""
 
 import json
+import secrets
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,7 +39,7 @@ def chat(
     start = load_assistant(assistant, schema or (None if assistant else _PLAIN_ANSWER), system, tools or ())
     failed = False
     with Client(url, model, api_key, trace=trace, trace_content=trace_content) as client:
-        session = start(client, store=store, id=id)
+        session = start(client, store=store, id=id or secrets.token_hex(16)) if store else start(client)
         if store:
             note(f"{len(session.history)} messages so far. Go on later with --store {store} --id {session.id}")
         for message in _messages():

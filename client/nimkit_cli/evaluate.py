@@ -29,15 +29,13 @@ def evaluate(
     import asyncio
 
     from nimkit import AsyncClient
-    from nimkit.assistants import load_assistant
     from nimkit_bench.evaluation import junit_xml, read_cases, run_cases
     from nimkit_bench.stats import wilson
 
     def rate(passed: int, runs: int) -> tuple[str, str]:
         return f"{passed}/{runs}", "{:.0%} to {:.0%}".format(*wilson(passed, runs))
 
-    named = load_assistant(assistant, schema, system, tools or ()) if assistant or schema or system or tools else None
-    loaded = read_cases(cases, named)
+    loaded = read_cases(cases, function=assistant, schema=schema, system=system, tools=tools)
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)
     with progress() as bar:

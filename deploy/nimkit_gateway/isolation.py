@@ -83,7 +83,7 @@ class Outline(Contract[Any]):
 
     def __init__(self, contract: Contract[Any]) -> None:
         self.name, self.text, self.fingerprint = contract.name, contract.text, contract.fingerprint
-        self.wire, self.wire_json = {"type": contract.wire.get("type")}, contract.wire_json
+        self.wire_json, self.is_object, self.stray_field = contract.wire_json, contract.is_object, contract.stray_field
         self._strict: Outline | SchemaError
         try:
             self._strict = self if contract.strict is contract else Outline(contract.strict)

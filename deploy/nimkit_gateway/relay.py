@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 
 from aiohttp import web
 
 from nimkit import NimkitError
-from nimkit.lowlevel import AsyncChannel, Deadline, Fetch, within
+from nimkit.lowlevel import AsyncChannel, Deadline, Endpoint, Fetch, within
 from nimkit_gateway.errors import upstream_denied
 from nimkit_gateway.upstream import Upstream
 from nimkit_gateway.visit import Visit
@@ -24,7 +24,8 @@ async def relay(visit: Visit, upstream: Upstream, body: bytes | None, patience: 
             step = Fetch(visit.request.path, deadline, body)
             reply = await within(deadline, channel.open(step, asyncio.get_running_loop()))
             response = await _begin(visit, reply.status_code, reply.headers)
-            await _copy(visit, channel, response, patience)
+            chunks = _chunks(channel, patience)
+            await _copy(visit, chunks if reply.is_success else _redacted(chunks, pool.endpoint), response)
             return response
         finally:
             await channel.hang_up()
@@ -38,9 +39,20 @@ async def _begin(visit: Visit, status: int, headers: Mapping[str, str]) -> web.S
     return await visit.begin_stream(status, {name: headers[name] for name in _HEADERS if name in headers})
 
 
-async def _copy(visit: Visit, channel: AsyncChannel, response: web.StreamResponse, patience: float) -> None:
+async def _chunks(channel: AsyncChannel, patience: float) -> AsyncIterator[bytes]:
+    while chunk := await within(deadline := Deadline(patience), channel.read(deadline)):
+        yield chunk
+
+
+async def _redacted(chunks: AsyncIterator[bytes], endpoint: Endpoint) -> AsyncIterator[bytes]:
+    """An error may quote the gateway's own key, and a chunk may end inside the key."""
+    body = b"".join([chunk async for chunk in chunks])
+    yield endpoint.redact(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+async def _copy(visit: Visit, chunks: AsyncIterator[bytes], response: web.StreamResponse) -> None:
     try:
-        while chunk := await within(deadline := Deadline(patience), channel.read(deadline)):
+        async for chunk in chunks:
             await response.write(chunk)
     except NimkitError as error:
         visit.fail(error)

@@ -29,6 +29,7 @@ _KINDS = {
 _KIND = {name: kind for kind, names in _KINDS.items() for name in names}
 _HOLDERS = ("nvext", "extra_body", "text", "output_config")
 _CONTAINERS = ("response_format", "structured_outputs")
+_NEAR_MISS = re.compile(r"guided(?!decoding|whitespace)|structuredoutput|responseformat|responseschema")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _OUTER_ANCHORS = re.compile(r"^(\^|\\A)(?![*+?{])|(?<!\\)(\$|\\Z)\Z")
 
@@ -63,6 +64,10 @@ def take_spellings(body: Body, path: str = "") -> Iterator[Spelling]:
     """The constraints in a body, each removed from it."""
     for name, value in list(body.items()):
         proper, param = _PROPER.get(fold(name)), path + name
+        if value is not None and proper is None and _NEAR_MISS.match(fold(name)):
+            raise unsupported(param, "no server knows a constraint of that name; check its spelling")
+        if value is not None and proper in ("nvext", "extra_body") and not isinstance(value, dict):
+            raise invalid(param, f"`{param}` must be an object.")
         if proper is None or (proper in _HOLDERS and not isinstance(value, dict)):
             continue
         if value is not None and name != proper:

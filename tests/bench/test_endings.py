@@ -10,7 +10,7 @@ from multiprocessing.context import SpawnProcess
 import pytest
 
 from nimkit import NimkitError, UsageError
-from nimkit_bench import report, sender, target
+from nimkit_bench import report, sender
 from nimkit_mock import Fault, Mock
 from tests.bench.support import ONE_CELL, Run, bench, invoke, one_cell, records_in
 from tests.support import NIMKIT
@@ -38,8 +38,9 @@ def test_a_server_that_dies_in_mid_run_ends_it_with_a_report(nim_mock, tmp_path,
     assert 15 <= run.cell["valid"] < run.cell["requests"] == len(run.records) < 5000
 
 
-def test_a_server_too_slow_for_the_probes_is_named(nim_mock, tmp_path, monkeypatch):
-    monkeypatch.setattr(target, "_PROBE_SECONDS", 0.05)
+@pytest.mark.parametrize("limit", ["nimkit_bench.target._PROBE_SECONDS", "nimkit.detect.verdict.PROBE_SECONDS"])
+def test_a_server_too_slow_for_the_probes_is_named(nim_mock, tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(limit, 0.05)
     nim_mock.configure(ttft_ms=3_600_000)
     with pytest.raises(NimkitError, match="did not answer the probes"):
         bench(nim_mock, tmp_path)

@@ -110,3 +110,9 @@ async def test_a_locked_store_holds_up_its_own_turn_and_no_other_task(nim_mock, 
             assert not turn.done()
         await turn
     assert len(session.history) == 2
+
+
+@pytest.mark.parametrize("options", [{"store": "", "id": "a"}, {"id": ""}])
+def test_an_empty_store_or_id_is_refused(options):
+    with pytest.raises(nimkit.UsageError, match="empty"):
+        Fake().client().session(Order, **options)

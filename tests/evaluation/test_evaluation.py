@@ -8,15 +8,21 @@ import nimkit
 from nimkit_bench.evaluation import junit_xml, read_cases, run_cases
 from nimkit_bench.evaluation.expectations import differences, missing_calls
 from nimkit_mock import Fault
-from tests.clients import ADA, GOOD, PROMPT, Order
+from tests.clients import ADA, GOOD, PROMPT, Order, said
 from tests.support import cli
 
 SCHEMA = Order.model_json_schema()
 ANSWER = {"name": "Ada Byrön", "age": 36, "ok": True, "tags": [{"id": 1, "x": 2}], "none": None, "length": 3}
 
 
-async def scores(nim_mock, path, repeat=1, assistant=None):
-    return await run_cases(nimkit.AsyncClient(nim_mock.url), read_cases(path, assistant), repeat, 2, lambda: None)
+async def scores(nim_mock, path, repeat=1, **flags):
+    return await run_cases(nimkit.AsyncClient(nim_mock.url), read_cases(path, **flags), repeat, 2, lambda: None)
+
+
+def assistant(folder, session):
+    source = f"import nimkit\nfrom tests.clients import ADA, Order\ndef start(client, **options): return {session}\n"
+    (folder / "app.py").write_text(source)
+    return f"{folder / 'app.py'}:start"
 
 
 @pytest.mark.parametrize(
@@ -61,7 +67,9 @@ async def test_cases_repeat_and_errors_count_as_failures(nim_mock, tmp_path):
 async def test_a_fallback_is_no_pass(nim_mock, tmp_path):
     nim_mock.respond(lambda body: "no")
     (path := tmp_path / "cases.yaml").write_text("- prompt: hi\n  expect: {customer: Ada}\n")
-    (score,) = await scores(nim_mock, path, assistant=lambda client: client.session(Order, fallback=ADA))
+    (score,) = await scores(
+        nim_mock, path, function=assistant(tmp_path, "client.session(Order, fallback=ADA, **options)")
+    )
     assert "the fallback answered" in score.failures[0]
 
 
@@ -119,3 +127,36 @@ def test_the_command_reports_intervals_and_writes_junit(nim_mock, tmp_path):
     )
     assert done.returncode == 0 and "10/10 runs passed (72% to 100%)" in done.stdout
     assert ElementTree.parse(tmp_path / "out/j.xml").find("testsuite").get("tests") == "1"
+
+
+async def test_a_flag_replaces_only_its_own_key(nim_mock, tmp_path):
+    (path := tmp_path / "cases.json").write_text(
+        json.dumps({"schema": SCHEMA, "system": "Sell.", "cases": [{"prompt": PROMPT}]})
+    )
+    await scores(nim_mock, path, schema={"title": "Other", "type": "object"})
+    assert "Sell." in said(nim_mock.requests[-1]) and "Other" in said(nim_mock.requests[-1])
+    await scores(nim_mock, path, system="Buy.")
+    assert "Buy." in said(nim_mock.requests[-1]) and "customer" in said(nim_mock.requests[-1])
+
+
+@pytest.mark.parametrize(
+    ("session", "message"),
+    [
+        ("client.session(Order)", "does not pass the options on"),
+        ("client.session(Order, store='own.db', **options)", "lets the options set"),
+        ("nimkit.Client(client.base_url).session(Order, **options)", "the client that it is given"),
+    ],
+)
+async def test_an_assistant_that_ignores_its_arguments_is_refused(nim_mock, tmp_path, session, message):
+    (path := tmp_path / "cases.yaml").write_text("- prompt: hi")
+    with pytest.raises(nimkit.UsageError, match=message):
+        await scores(nim_mock, path, function=assistant(tmp_path, session))
+
+
+async def test_a_replay_keeps_the_sampling_values_and_stops_at_a_fallback(nim_mock, tmp_path):
+    nim_mock.respond(lambda body: "no" if "Fail." in str(body["messages"][-1]) else GOOD)
+    with nimkit.Client(nim_mock.url, trace=tmp_path / "t.jsonl", trace_content=True, seed=3) as client:
+        session = client.session(Order, fallback=ADA, repairs=0)
+        assert [session.chat(prompt).fallback for prompt in ("First.", "Fail.", "Last.")] == [False, True, False]
+    assert [score.passed for score in await scores(nim_mock, tmp_path / "t.jsonl")] == [1]
+    assert (nim_mock.requests[-1]["seed"], nim_mock.requests[-1]["messages"][-1]["content"]) == (3, "First.")

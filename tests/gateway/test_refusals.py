@@ -41,6 +41,9 @@ def refusal(body, route=CHAT_ROUTE):
         ({"Response_Format": json_schema(ORDER)}, "Response_Format"),
         ({"reſponse_format": json_schema(ORDER)}, "reſponse_format"),
         ({"guidedJson": ORDER}, "guidedJson"),
+        ({"nvext": {"guided_jsn": ORDER}}, "nvext.guided_jsn"),
+        ({"structured_output": {"json": ORDER}}, "structured_output"),
+        ({"nvext": json.dumps({"guided_json": ORDER})}, "nvext"),
         ({"NVEXT": {"guided_json": ORDER}}, "NVEXT"),
         ({"guided_json": ORDER, "guided_regex": "a"}, "guided_regex"),
         ({"guided_json": ORDER, "nvext": {"guided_json": {"type": "object"}}}, "nvext.guided_json"),
@@ -75,7 +78,6 @@ def test_a_constraint_that_cannot_be_guaranteed_is_refused_by_name(fields, param
         ("stream", "yes"),
         ("max_tokens", 0),
         ("model", 7),
-        ("nvext", "x"),
     ],
 )
 def test_an_option_that_the_guarantee_cannot_cover_is_refused_only_beside_a_constraint(name, value):
@@ -127,3 +129,9 @@ async def test_bad_requests_never_reach_the_server(http, nim_mock):
     for messages in (None, [], ["Hi"], [{"role": "user", "content": 7}], "Hi"):
         assert error(await http.post(CHAT, json={"messages": messages, "guided_json": ORDER}))[0] == 400
     assert nim_mock.requests == nim_mock.probes == []
+
+
+@pytest.mark.parametrize("field", ["integer", {"type": "integer"}])
+async def test_fields_with_no_properties_around_them_are_refused(http, field):
+    response = await http.post(CHAT, json=chat(guided_json={"quantity": field}))
+    assert error(response)[:2] == (400, "invalid_schema") and "properties" in response.text

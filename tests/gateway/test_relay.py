@@ -106,3 +106,10 @@ async def test_a_refusal_of_the_gateways_own_key_is_not_the_callers_fault(serve,
     right, wrong = await serve(api_key="the-servers-key"), await serve(api_key="a-stale-key")
     assert content(await right.post(CHAT, json=chat(**constraint)))
     assert error(await wrong.post(CHAT, json=chat(**constraint))) == (502, "upstream_denied", None)
+
+
+@pytest.mark.parametrize("constraint", [{}, {"guided_json": ORDER}])
+async def test_an_error_never_shows_the_gateways_own_key(serve, nim_mock, constraint):
+    nim_mock.respond(lambda body: Fault("400", message="bad the-servers-key"))
+    http = await serve(api_key="the-servers-key")
+    assert "bad [redacted]" in (await http.post(CHAT, json=chat(**constraint))).text

@@ -332,3 +332,12 @@ def test_a_grammar_is_told_the_digits_of_money_and_the_form_of_a_duration(nim_mo
 def test_a_map_whose_keys_are_the_schemas_keywords_is_an_echo():
     assert failure(Fake(completion('{"type": 1, "additionalProperties": 1}')), dict[str, int]).kind == "shape"
     assert Fake(completion('{"type": 1}')).client().generate(dict[str, int], PROMPT).value == {"type": 1}
+
+
+@pytest.mark.parametrize("field", ["integer", {"type": "integer"}])
+def test_fields_with_no_properties_around_them_are_refused_before_a_request(field):
+    server = Fake(completion('{"quantity": "many"}'))
+    with pytest.raises(nimkit.SchemaError, match="'quantity' is no keyword"):
+        server.client().generate({"title": "object", "quantity": field}, PROMPT)
+    assert server.requests == []
+    assert server.client().generate({"title": "object"}, PROMPT).value == {"quantity": "many"}

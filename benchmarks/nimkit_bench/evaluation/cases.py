@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,6 +28,7 @@ class Turn(_Closed):
     prompt: str | list[dict[str, Any]] = ""
     expect: Any = Field(default_factory=dict)
     called: list[str | dict[str, Any]] | None = None
+    extra_body: dict[str, Any] = Field(default_factory=dict)
 
 
 class _Setup(_Closed):
@@ -36,13 +37,17 @@ class _Setup(_Closed):
     system: str | None = None
     tools: list[str] = Field(default_factory=list)
 
-    def load(self, folder: Path) -> Assistant:
+    def load(self, folder: Path, flags: Mapping[str, Any]) -> Assistant:
+        """Each flag replaces its own key. An assistant and the other three keys replace each other."""
+
         def beside(reference: str) -> str:
             return str(folder / reference) if re.search(r"\.(py:|json$|ya?ml$)", reference, re.I) else reference
 
         contract = beside(self.contract) if isinstance(self.contract, str) else self.contract
-        tools = [beside(tool) for tool in self.tools]
-        return load_assistant(self.assistant and beside(self.assistant), contract, self.system, tools)
+        parts: dict[str, Any] = {"schema": contract, "system": self.system, "tools": list(map(beside, self.tools))}
+        if "function" in flags:
+            return load_assistant(**flags)
+        return load_assistant(beside(self.assistant) if self.assistant and not flags else None, **{**parts, **flags})
 
 
 class _Written(_Setup, Turn):
@@ -61,30 +66,31 @@ class Case:
     turns: list[Turn]
 
 
-def read_cases(path: Path, assistant: Assistant | None = None) -> list[Case]:
-    """`assistant` answers in place of any that the file names."""
+def read_cases(path: Path, **given: Any) -> list[Case]:
+    """What is `given`, as for `load_assistant`, replaces what the file says."""
+    flags = {name: value for name, value in given.items() if value}
     first = next((line for _, line in read_lines(path)), "")
     if re.match(r'\{\s*"version"\s*:', first):
-        cases = list(_from_trace(path, assistant))
+        cases = list(_from_trace(path, flags))
     elif path.suffix.lower() in (".yaml", ".yml", ".json"):
         document = read_document(path)
         file = _validated(_File, {"cases": document} if isinstance(document, list) else document, str(path))
-        cases = [_case(row, file, path, f"case {n}", assistant) for n, row in enumerate(file.cases, 1)]
+        cases = [_case(row, file, path, f"case {n}", flags) for n, row in enumerate(file.cases, 1)]
     else:
-        cases = [_case(row, _Setup(), path, f"line {n}", assistant) for n, row in read_json_lines(path)]
+        cases = [_case(row, _Setup(), path, f"line {n}", flags) for n, row in read_json_lines(path)]
     if not cases:
         raise UsageError(f"{path} holds no case to run. Each needs a `prompt`, or `turns` that have one.")
     return cases
 
 
-def _case(row: Any, shared: _Setup, path: Path, place: str, assistant: Assistant | None) -> Case:
+def _case(row: Any, shared: _Setup, path: Path, place: str, flags: Mapping[str, Any]) -> Case:
     written = _validated(_Written, row, f"{path}, {place}")
     turns = written.turns or [written]
     if (written.turns and written.model_fields_set & set(Turn.model_fields)) or not all(t.prompt for t in turns):
         raise UsageError(f"{path}, {place}: give a `prompt` with its `expect`, or else `turns` that each have one.")
     own = {name: getattr(written, name) for name in written.model_fields_set & set(_Setup.model_fields)}
     try:
-        return Case(written.name or place, assistant or shared.model_copy(update=own).load(path.parent), turns)
+        return Case(written.name or place, shared.model_copy(update=own).load(path.parent, flags), turns)
     except UsageError as error:
         raise UsageError(f"{path}, {place}: {error}") from error
 
@@ -101,22 +107,26 @@ def _validated(model: type[M], data: Any, where: str) -> M:
         ) from None
 
 
-def _from_trace(path: Path, assistant: Assistant | None) -> Iterator[Case]:
+def _from_trace(path: Path, flags: Mapping[str, Any]) -> Iterator[Case]:
     """A case for each call or conversation, which expects the answers and the tools that were recorded."""
     cases: dict[object, Case] = {}
+    derailed = set()  # a fallback entered their history, and a replay cannot put it there
     for number, record in enumerate(read_trace(path), 1):
-        if "messages" not in record or record["outcome"] != "ok":
+        key = record["session"] or number
+        if record["outcome"] == "fallback":
+            derailed.add(key)
+        if "messages" not in record or record["outcome"] != "ok" or key in derailed:
             continue
-        if record["tools"] and not assistant:
+        if record["tools"] and flags.keys().isdisjoint({"function", "tools"}):
             raise UsageError(f"{path} has turns that called tools, and a trace holds no code. Give --assistant.")
         messages, system = record["messages"], None
         if len(messages) > 1 and messages[0]["role"] == "system":
             system, messages = messages[0]["content"], messages[1:]
-        key = record["session"] or number
         if key not in cases:
-            name = f"{record['contract']} {key}"
-            cases[key] = Case(name, assistant or load_assistant(None, record["schema"], system), [])
-        cases[key].turns.append(Turn(prompt=messages, expect={"equals": record["value"]}, called=record["tools"]))
+            setup = _Setup.model_construct(schema=record["schema"], system=system)
+            cases[key] = Case(f"{record['contract']} {key}", setup.load(path.parent, flags), [])
+        expect, fields = {"equals": record["value"]}, record.get("fields", {})
+        cases[key].turns.append(Turn(prompt=messages, expect=expect, called=record["tools"], extra_body=fields))
     if not cases:
         raise UsageError(f"{path} has no successful call with content. Record it with trace_content=True.")
     yield from cases.values()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -55,10 +56,10 @@ async def run_cases(
 
 async def _failure(client: AsyncClient, case: Case) -> str | None:
     """What went wrong in the first turn that failed."""
-    async with case.assistant(client) as session:
+    async with case.assistant(client, store=None, id=secrets.token_hex(16)) as session:
         for number, turn in enumerate(case.turns, 1):
             try:
-                result = await session.chat(turn.prompt)
+                result = await session.chat(turn.prompt, extra_body=turn.extra_body)
             except (UsageError, AccessDenied, ModelNotFound):
                 raise
             except NimkitError as error:

@@ -14,6 +14,7 @@ from nimkit.conversation.tools import Toolbox
 from nimkit.conversation.turn import Conversation
 from nimkit.drivers.aio import AsyncDriver
 from nimkit.drivers.sync import Driver
+from nimkit.errors import UsageError
 from nimkit.ladder.call import Call
 from nimkit.messages import Prompt, as_messages
 from nimkit.options import Options, whole_number
@@ -50,6 +51,8 @@ class _Session(Generic[T]):
         **options: Unpack[Options],
     ) -> None:
         contract_for(schema)
+        if "" in (store, id):  # an unset variable, most likely; the turns would be lost, or mixed with others'
+            raise UsageError("store and id cannot be empty. Give a value, or leave the option out.")
         self.id = secrets.token_hex(16) if id is None else str(id)
         self._client = client
         self._schema = schema

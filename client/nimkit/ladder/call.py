@@ -12,7 +12,15 @@ from inspect import isawaitable
 from typing import Any, Generic, TypeVar
 
 from nimkit.detect.server import Server
-from nimkit.errors import ContextOverflow, DeadlineExceeded, NimkitError, OutputError, ServerError, UsageError
+from nimkit.errors import (
+    ContextOverflow,
+    DeadlineExceeded,
+    NimkitError,
+    OutputError,
+    SchemaError,
+    ServerError,
+    UsageError,
+)
 from nimkit.guardrails import GuardedInput, GuardedOutput, enforce
 from nimkit.ladder import prompts
 from nimkit.ladder.judge import judge, looks_unconstrained
@@ -45,6 +53,9 @@ class Call(Generic[T]):
         self.server = server
         self.spec = spec
         self.contract: Contract[T] = contract_for(spec)
+        if field := self.contract.stray_field:
+            advice = 'Write {"type": "object", "properties": {...}} around the fields'
+            raise SchemaError(f"the schema allows any answer, since {field!r:.60} is no keyword. {advice}")
         self.settings = settings
         self.stream = stream
         self.line = Line(server.endpoint, Deadline(settings.deadline), settings.retries, throttle)

@@ -94,6 +94,8 @@ def content(ending: Ending) -> Record:
     call, record = ending.call, facts(ending)
     record["messages"] = ending.messages
     record["schema"] = _schema(call.contract)
+    if call.settings.fields:
+        record["fields"] = call.settings.fields
     for entry, attempt in zip(record["attempts"], call.attempts, strict=True):
         entry["text"] = attempt.text
         if attempt.reasoning:

@@ -16,11 +16,12 @@ from nimkit.schema import numbers
 from nimkit.schema.drafts import normal_form
 from nimkit.schema.echo import Echoes
 from nimkit.schema.grammar import skeleton
-from nimkit.schema.nodes import Schema, compact, in_place, neighbours, rewrite, walk
+from nimkit.schema.nodes import HOLDERS, TYPES, Schema, compact, in_place, neighbours, rewrite, walk
 from nimkit.schema.places import Respeller
 from nimkit.schema.plain import plain_data
 from nimkit.schema.problems import problems
 from nimkit.schema.strict import WRAPPER_KEY, StrictForm
+from nimkit.schema.terms import BINDING
 from nimkit.schema.validator import Validator
 from nimkit.schema.wire import WireWriter
 
@@ -36,6 +37,8 @@ class Contract(ABC, Generic[T]):
     wire: Schema
     """The schema for a grammar engine."""
     _shown: Schema
+    stray_field: str | None = None
+    """A field that was written at the top of a schema, where it binds nothing."""
 
     @abstractmethod
     def validate(self, data: Any, text: str) -> T:
@@ -116,6 +119,7 @@ class SchemaContract(Contract[T]):
         self._validator = self._normal
         # Derived now, for it finds the schemas that nothing can satisfy.
         self.wire = WireWriter(self._normal).write()
+        self.stray_field = _stray_field(schema, self._normal.root)
 
     def _validator_for(self, schema: Schema) -> Validator:
         return Validator(normal_form(schema))
@@ -220,6 +224,14 @@ class StrictContract(Contract[T]):
         if not self._form.wrapped:
             return partial
         return partial.get(WRAPPER_KEY) if isinstance(partial, dict) else None
+
+
+def _stray_field(schema: Schema, normal: Schema) -> str | None:
+    """`{"quantity": {"type": "integer"}}` is a legal schema, and allows anything."""
+    if not (BINDING | HOLDERS).isdisjoint(normal):
+        return None
+    others = ((key, held) for key, held in schema.items() if key not in ("title", "description", "default", "$id"))
+    return next((key for key, held in others if (held.get("type") if isinstance(held, dict) else held) in TYPES), None)
 
 
 def _without_noise(node: Schema) -> Schema:
