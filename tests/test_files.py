@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 
 import pytest
@@ -81,6 +82,16 @@ def test_a_bad_contract_is_refused_with_its_cause(write, name, content, suffix, 
 def test_json_lines_keep_their_numbers_and_digits(write):
     path = write("rows.jsonl", '\ufeff{"n": 123456789012345678901234567890}\r\n\r\n  \n{"t": "a\u2028b"}')
     assert list(read_json_lines(path)) == [(1, {"n": 123456789012345678901234567890}), (4, {"t": "a\u2028b"})]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/fd")
+@pytest.mark.parametrize("text", [b'{"n": 1}\n{"n": 2}\n', b'[{"n": 1},\n{"n": 2}]'])
+def test_a_pipe_loses_no_row(text):
+    source, sink = os.pipe()
+    os.write(sink, text)
+    os.close(sink)
+    assert list(read_json_lines(f"/dev/fd/{source}")) == [(1, {"n": 1}), (2, {"n": 2})]
+    os.close(source)
 
 
 @pytest.mark.parametrize("bad", ['{"a": ', "[1]", '"text"', '{"a": 1, "a": 2}'])

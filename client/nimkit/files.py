@@ -60,20 +60,23 @@ def read_json_lines(path: FilePath, text_key: str | None = None) -> Iterator[tup
 
 def _rows(path: FilePath) -> Iterator[tuple[int, Any]]:
     """The value on each line or, where the file is one JSON array, its items, which then count as lines."""
-    if next(read_lines(path), (0, ""))[1].startswith("["):
-        with open_text(path) as file:
-            yield from enumerate(_json(file.read(), f"{path}", " Write one array, or one object on each line."), 1)
-        return
-    for number, line in read_lines(path):
-        yield number, _json(line, f"{path}, line {number},", " Write one whole JSON object on each line.")
+    with open_text(path) as file:  # opened once, since it may be a pipe
+        for index, (number, line) in enumerate(_filled(file)):
+            if not index and line.startswith("["):
+                text = "\n" * (number - 1) + f"{line}\n{file.read()}"
+                yield from enumerate(_json(text, f"{path}", " Write one array, or one object on each line."), 1)
+            else:
+                yield number, _json(line, f"{path}, line {number},", " Write one whole JSON object on each line.")
 
 
 def read_lines(path: FilePath) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, with its number."""
     with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            if text := line.strip():
-                yield number, text
+        yield from _filled(file)
+
+
+def _filled(file: TextIO) -> Iterator[tuple[int, str]]:
+    return ((number, text) for number, line in enumerate(file, 1) if (text := line.strip()))
 
 
 @contextmanager

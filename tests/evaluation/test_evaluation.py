@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 from xml.etree import ElementTree
 
 import pytest
@@ -106,6 +107,13 @@ def test_a_trace_without_content_says_how_to_get_one(nim_mock, tmp_path):
 def test_a_case_that_could_not_fail_or_run_is_refused(tmp_path, text, message):
     (path := tmp_path / "cases.yaml").write_text(text)
     with pytest.raises(nimkit.UsageError, match=message):
+        read_cases(path)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_of_cases_is_refused_and_not_read_in_part(tmp_path):
+    os.mkfifo(path := tmp_path / "cases.jsonl")
+    with pytest.raises(nimkit.UsageError, match="is a pipe"):
         read_cases(path)
 
 

@@ -69,6 +69,8 @@ class Case:
 def read_cases(path: Path, **given: Any) -> list[Case]:
     """What is `given`, as for `load_assistant`, replaces what the file says."""
     flags = {name: value for name, value in given.items() if value}
+    if path.is_fifo():  # the look at its first line would use up the first cases
+        raise UsageError(f"{path} is a pipe. Save the cases to a file, and name that.")
     first = next((line for _, line in read_lines(path)), "")
     if re.match(r'\{\s*"version"\s*:', first):
         cases = list(_from_trace(path, flags))
