@@ -57,7 +57,7 @@ def refusal_for(error: Exception) -> Refusal:
         case Refusal():
             return error
         case nimkit.OutputError():
-            return Refusal(422, error.kind, str(error).replace("See `attempts` for the replies; a", "A"))
+            return Refusal(422, error.kind, str(error))
         case nimkit.SchemaError():
             return Refusal(400, "invalid_schema", str(error))
         case nimkit.UsageError():

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 
 from aiohttp import web
 
@@ -24,8 +25,8 @@ async def relay(visit: Visit, upstream: Upstream, body: bytes | None, patience: 
             step = Fetch(visit.request.path, deadline, body)
             reply = await within(deadline, channel.open(step, asyncio.get_running_loop()))
             response = await _begin(visit, reply.status_code, reply.headers)
-            chunks = _chunks(channel, patience)
-            await _copy(visit, chunks if reply.is_success else _redacted(chunks, pool.endpoint), response)
+            read = channel.read if reply.is_success else partial(_redacted, channel, pool.endpoint)
+            await _copy(visit, read, response, patience)
             return response
         finally:
             await channel.hang_up()
@@ -39,20 +40,17 @@ async def _begin(visit: Visit, status: int, headers: Mapping[str, str]) -> web.S
     return await visit.begin_stream(status, {name: headers[name] for name in _HEADERS if name in headers})
 
 
-async def _chunks(channel: AsyncChannel, patience: float) -> AsyncIterator[bytes]:
-    while chunk := await within(deadline := Deadline(patience), channel.read(deadline)):
-        yield chunk
-
-
-async def _redacted(chunks: AsyncIterator[bytes], endpoint: Endpoint) -> AsyncIterator[bytes]:
+async def _redacted(channel: AsyncChannel, endpoint: Endpoint, deadline: Deadline) -> bytes:
     """An error may quote the gateway's own key, and a chunk may end inside the key."""
-    body = b"".join([chunk async for chunk in chunks])
-    yield endpoint.redact(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    text = (await channel.read_rest(deadline)).decode(errors="surrogateescape")
+    return endpoint.redact(text).encode(errors="surrogateescape")
 
 
-async def _copy(visit: Visit, chunks: AsyncIterator[bytes], response: web.StreamResponse) -> None:
+async def _copy(
+    visit: Visit, read: Callable[[Deadline], Awaitable[bytes]], response: web.StreamResponse, patience: float
+) -> None:
     try:
-        async for chunk in chunks:
+        while chunk := await within(deadline := Deadline(patience), read(deadline)):
             await response.write(chunk)
     except NimkitError as error:
         visit.fail(error)

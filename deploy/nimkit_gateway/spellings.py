@@ -63,8 +63,8 @@ class Spelling:
 def take_spellings(body: Body, path: str = "") -> Iterator[Spelling]:
     """The constraints in a body, each removed from it."""
     for name, value in list(body.items()):
-        proper, param = _PROPER.get(fold(name)), path + name
-        if value is not None and proper is None and _NEAR_MISS.match(fold(name)):
+        proper, param = _PROPER.get(folded := fold(name)), path + name
+        if value is not None and proper is None and _NEAR_MISS.match(folded):
             raise unsupported(param, "no server knows a constraint of that name; check its spelling")
         if value is not None and proper in ("nvext", "extra_body") and not isinstance(value, dict):
             raise invalid(param, f"`{param}` must be an object.")

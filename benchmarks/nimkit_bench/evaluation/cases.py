@@ -43,11 +43,12 @@ class _Setup(_Closed):
         def beside(reference: str) -> str:
             return str(folder / reference) if re.search(r"\.(py:|json$|ya?ml$)", reference, re.I) else reference
 
-        contract = beside(self.contract) if isinstance(self.contract, str) else self.contract
-        parts: dict[str, Any] = {"schema": contract, "system": self.system, "tools": list(map(beside, self.tools))}
         if "function" in flags:
             return load_assistant(**flags)
-        return load_assistant(beside(self.assistant) if self.assistant and not flags else None, **{**parts, **flags})
+        function = beside(self.assistant) if self.assistant and not flags else None
+        contract = beside(self.contract) if isinstance(self.contract, str) else self.contract
+        parts: dict[str, Any] = {"schema": contract, "system": self.system, "tools": list(map(beside, self.tools))}
+        return load_assistant(function, **{**parts, **flags})
 
 
 class _Written(_Setup, Turn):

@@ -258,13 +258,17 @@ class AsyncChannel:
         response = await self.open(step, loop)
         if _is_event_stream(response):
             return Response(200, response.headers, None)
+        body = await self.read_rest(step.deadline)
+        await self.hang_up()
+        return Response(response.status_code, response.headers, body)
+
+    async def read_rest(self, deadline: Deadline) -> bytes:
         body = bytearray()
-        while chunk := await self.read(step.deadline):
+        while chunk := await self.read(deadline):
             body += chunk
             if len(body) > MAX_REPLY_BYTES:
                 raise too_large(self._pool.endpoint)
-        await self.hang_up()
-        return Response(response.status_code, response.headers, bytes(body))
+        return bytes(body)
 
     async def read(self, deadline: Deadline) -> bytes:
         try:
