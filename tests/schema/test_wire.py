@@ -55,9 +55,9 @@ def test_a_caller_may_edit_the_copy():
     assert wire_schema(schema) == schema
 
 
-def is_held_only_by_some_engines(error):
+def llama_cpp_ignores(error):
     if error.validator == "anyOf":
-        return any(map(is_held_only_by_some_engines, error.context))
+        return any(map(llama_cpp_ignores, error.context))
     bounds_a_number = error.validator in ("minimum", "maximum") and error.schema.get("type") == "number"
     return bounds_a_number or error.validator == "multipleOf"
 
@@ -68,8 +68,9 @@ def test_a_real_engine_compiles_and_holds_the_wire_schema(engine_url, name):
     schema = REWRITES[name][0]
     wire = wire_schema(schema if "#" in json.dumps(schema) else obj(["v"], v=schema))
     base = engine_url.rstrip("/").removesuffix("/v1") + "/v1"
+    model = httpx.get(f"{base}/models").json()["data"][0]
     request = {
-        "model": httpx.get(f"{base}/models").json()["data"][0]["id"],
+        "model": model["id"],
         "messages": [{"role": "user", "content": "Say hi."}],
         "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": wire}},
         "max_tokens": 32,
@@ -80,4 +81,5 @@ def test_a_real_engine_compiles_and_holds_the_wire_schema(engine_url, name):
     assert content.lstrip().startswith("{")
     if choice["finish_reason"] == "stop":
         broken = oracle(wire).iter_errors(json.loads(content))
-        assert [error.message for error in broken if not is_held_only_by_some_engines(error)] == []
+        is_llama_cpp = model.get("owned_by") == "llamacpp"
+        assert [error.message for error in broken if not (is_llama_cpp and llama_cpp_ignores(error))] == []

@@ -83,8 +83,9 @@ def test_a_server_that_is_down_is_named(connect):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         client = connect(f"http://127.0.0.1:{closed.getsockname()[1]}")
-        with pytest.raises(nimkit.ServerUnreachable, match=r"127\.0\.0\.1.*wait_until_ready"):
+        with pytest.raises(nimkit.ServerUnreachable, match=r"127\.0\.0\.1.*wait_until_ready") as raised:
             client.generate(Order, PROMPT)
+        assert "SSLContext" not in str(raised.value)
         with pytest.raises(nimkit.DeadlineExceeded, match="not ready"):
             client.wait_until_ready(0.1)
 
