@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nimkit.errors import OutputError
-from nimkit.reply import decode, is_runaway, parse
+from nimkit.reply import decode, is_runaway, parse, runaway_place
 from tests.reply.support import ANYTHING, identical, kind
 
 
@@ -118,3 +118,24 @@ def test_so_is_a_short_reply_that_is_mostly_repetition(loop):
 def test_an_honest_reply_is_not_runaway_wherever_it_is_cut(value):
     text = json.dumps(value, indent=4)
     assert not any(is_runaway(text[:end]) for end in range(0, len(text), 7))
+
+
+@pytest.mark.parametrize(
+    ("start", "loop", "place"),
+    [
+        ('{"tags": ["a", "it is ', "very ", "string"),
+        ('{"note": "', " ", "string"),
+        ('"', "ha", "string"),
+        ('{"tags": [', '"blue", ', "list"),
+        ('```json\n{"rows": [', '{"id": 1, "tags": ["a"]}, ', "list"),
+        ('{"a": [1], ', '"b": "c", ', "object"),
+        ('{"price": 1.', "0", "number"),
+        ('{"tags": ["a"', "\n ", "white space"),
+        ('<think>{"a": "', "Let me check. ", "thought"),
+        ('{"a": 1} ', "Thank you. ", "prose"),
+    ],
+)
+def test_a_runaway_is_placed_wherever_it_is_cut(start, loop, place):
+    text = start + loop * 1000
+    assert {runaway_place(text[:end]) for end in range(900, 940)} == {place}
+    assert runaway_place(start + loop) is None

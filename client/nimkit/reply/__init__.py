@@ -1,25 +1,29 @@
 """From a model's text to a value.
 
-strict    JSON with one meaning, and the limits of size and nesting
-fixes     the edits that have exactly one reading
-thought   the tags that reasoning models think between
-scan      where the thought and the attempts at JSON lie in a reply
-span      what the text around an attempt says about it
-candidate an attempt, read and judged by itself
-choice    which attempt is the answer
-finish    why a reply ended
-reading   `parse`: the stop reason, then the steps above
-runaway   whether a cut reply was going anywhere
-growing   one value, read as it arrives
-partial   the partial values of a streamed reply
+decoding    JSON with one meaning, and the limits of size and nesting
+fixes       the edits that have exactly one reading
+thought     the tags that reasoning models think between
+scan        where the thought and the attempts at JSON lie in a reply
+span        what the text around an attempt says about it
+candidate   an attempt, read and judged by itself
+choice      which attempt is the answer
+finish      why a reply ended
+reading     `parse`: the finish reason, then the steps above
+runaway     whether a cut reply was going anywhere
+respelling  whether a repair kept the facts of a broken reply
+tool_calls  tool calls that the server left in the text
+growing     one value, read as it arrives
+partial     the partial values of a streamed reply
 """
 
+from nimkit.reply.decoding import MAX_DEPTH, MAX_REPLY_SIZE, decode
 from nimkit.reply.finish import normal_finish
 from nimkit.reply.partial import PartialReader
 from nimkit.reply.reading import Parsed, parse
-from nimkit.reply.runaway import is_runaway
+from nimkit.reply.respelling import only_respells
+from nimkit.reply.runaway import is_runaway, runaway_place
 from nimkit.reply.scan import without_thought
-from nimkit.reply.strict import MAX_DEPTH, MAX_REPLY_SIZE, decode
+from nimkit.reply.tool_calls import holds_tool_call
 
 __all__ = [
     "MAX_DEPTH",
@@ -27,8 +31,11 @@ __all__ = [
     "Parsed",
     "PartialReader",
     "decode",
+    "holds_tool_call",
     "is_runaway",
     "normal_finish",
+    "only_respells",
     "parse",
+    "runaway_place",
     "without_thought",
 ]

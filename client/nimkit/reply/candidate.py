@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from nimkit.errors import OutputError
+from nimkit.reply.decoding import UNSURE, decode
 from nimkit.reply.fixes import fix
 from nimkit.reply.span import Span
-from nimkit.reply.strict import UNSURE, decode
 
 if TYPE_CHECKING:
     from nimkit.schema import Contract

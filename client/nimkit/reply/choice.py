@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from nimkit.errors import OutputError
 from nimkit.reply.candidate import Candidate
+from nimkit.reply.decoding import UNSURE, decode, same
 from nimkit.reply.scan import NUMBER, Scan
 from nimkit.reply.span import INTRODUCTION, Span
-from nimkit.reply.strict import UNSURE, decode, same
 
 if TYPE_CHECKING:
     from nimkit.schema import Contract

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nimkit.errors import OutputError
-from nimkit.reply.strict import MAX_DEPTH, UNSURE, decode, decode_quickly
+from nimkit.reply.decoding import MAX_DEPTH, UNSURE, decode, decode_quickly
 
 # The characters and whole escapes of a string; a surrogate pair is one escape.
 _CHARACTERS = r"""(?>(?:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from nimkit.errors import OutputError
 from nimkit.reply.candidate import Candidate
 from nimkit.reply.choice import MAX_CANDIDATES, choose
+from nimkit.reply.decoding import MAX_REPLY_SIZE, same
 from nimkit.reply.growing import GrowingValue
 from nimkit.reply.scan import Scan
 from nimkit.reply.span import CONTEXT, Span
-from nimkit.reply.strict import MAX_REPLY_SIZE, same
 from nimkit.reply.thought import CLOSING_TAG
 
 if TYPE_CHECKING:

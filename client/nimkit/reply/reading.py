@@ -11,9 +11,9 @@ from typing import Any, Generic, Literal, TypeVar, overload
 from nimkit.errors import OutputError
 from nimkit.reply.candidate import echo_error
 from nimkit.reply.choice import choose, lenient_hint
+from nimkit.reply.decoding import UNSURE, check_size, decode_quickly
 from nimkit.reply.finish import check_finish
 from nimkit.reply.scan import Scan
-from nimkit.reply.strict import UNSURE, check_size, decode_quickly
 from nimkit.schema import Contract, contract_for
 
 T = TypeVar("T")

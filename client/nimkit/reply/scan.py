@@ -6,9 +6,9 @@ from typing import Literal
 
 import orjson
 
+from nimkit.reply.decoding import MAX_DEPTH, UNSURE, decode_quickly
 from nimkit.reply.fixes import COMMENT, CURLY_QUOTED, DOUBLE_QUOTED, SINGLE_QUOTED, fix
 from nimkit.reply.span import CONTEXT, Span
-from nimkit.reply.strict import MAX_DEPTH, UNSURE, decode_quickly
 from nimkit.reply.thought import ANY_TAG, CLOSING_TAG, OPENING_TAG, end_of_thought
 
 NUMBER = r"-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?"
