@@ -11,7 +11,8 @@ import tempfile
 from pathlib import Path
 
 from bench_rig import bench, mock, on_one_core
-from nimkit.lowlevel import ChatRequest, with_schema
+from nimkit.engine.prompts import with_schema
+from nimkit.protocol.request import ChatRequest
 from nimkit_bench.workloads.builtin import built_in
 
 MODEL = "nimkit/mock"

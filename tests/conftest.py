@@ -64,5 +64,5 @@ def connect(request):
 @pytest.fixture
 def no_backoff(monkeypatch):
     """Retries without their pauses."""
-    monkeypatch.setattr("nimkit.wire.retries._BACKOFF", lambda state: 0.001)
-    monkeypatch.setattr("nimkit.ladder.rungs._SETTLE_SECONDS", 0)
+    monkeypatch.setattr("nimkit.server.retries._BACKOFF", lambda state: 0.001)
+    monkeypatch.setattr("nimkit.engine.rungs._SETTLE_SECONDS", 0)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from nimkit.errors import UsageError
-from nimkit.files import load_contract, read_json_lines
+from nimkit_jobs.files import load_contract, read_json_lines
 
 ORDER = {"title": "Order", "type": "object", "properties": {"qty": {"type": "integer"}}, "required": ["qty"]}
 UNTITLED = {key: value for key, value in ORDER.items() if key != "title"}

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nimkit import Mode, UsageError
-from nimkit.lowlevel import Endpoint
+from nimkit.transport.endpoint import Endpoint
 
 T = TypeVar("T")
 Given = Sequence[str] | None

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from time import perf_counter, process_time
 
 from nimkit import NimkitError
-from nimkit.lowlevel import Deadline, Fetch, Flow
+from nimkit.types.steps import Deadline, Fetch, Flow
 from nimkit_bench.sender import Sender
 
 _TICK_SECONDS = 0.02

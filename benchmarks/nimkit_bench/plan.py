@@ -9,7 +9,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 from nimkit import Mode, UsageError
-from nimkit.lowlevel import MODES, SCHEMA_SPELLINGS
+from nimkit.protocol.spellings import MODES, SCHEMA_SPELLINGS
 from nimkit_bench.config import Config
 from nimkit_bench.target import Target
 from nimkit_bench.wording import some

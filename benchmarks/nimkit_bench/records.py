@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 
 from nimkit import ContextOverflow, DeadlineExceeded, Mode, ServerError, ServerUnreachable, Usage, UsageError
-from nimkit.lowlevel import blame
+from nimkit.protocol.faults import blame
 
 VERSION = 1
 

@@ -10,24 +10,20 @@ from time import perf_counter, time
 from typing import Any, TypeVar
 
 from nimkit import DeadlineExceeded, Mode, NimkitError, OutputError, SchemaError
-from nimkit.lowlevel import (
-    AsyncDriver,
-    AsyncPool,
-    Budget,
-    ChatRequest,
-    Completion,
-    Contract,
-    Deadline,
-    Endpoint,
-    Flow,
-    Line,
-    Server,
-    as_messages,
-    judge,
-    trouble,
-    with_schema,
-    with_text,
-)
+from nimkit.engine.budget import Budget
+from nimkit.engine.judge import judge
+from nimkit.engine.prompts import with_schema
+from nimkit.protocol.completion import Completion
+from nimkit.protocol.request import ChatRequest
+from nimkit.schema import Contract
+from nimkit.server.health import trouble
+from nimkit.server.retries import Line
+from nimkit.server.server import Server
+from nimkit.transport.async_driver import AsyncDriver
+from nimkit.transport.endpoint import Endpoint
+from nimkit.transport.http import AsyncPool
+from nimkit.types.messages import as_messages, with_text
+from nimkit.types.steps import Deadline, Flow
 from nimkit_bench.config import Config
 from nimkit_bench.records import BROKE_DOWN, NO_REPLY, Record, outcome_of
 from nimkit_bench.stopwatch import Stopwatch, milliseconds

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from time import perf_counter
 
-from nimkit.lowlevel import Completion
+from nimkit.protocol.completion import Completion
 
 
 class Stopwatch:

@@ -6,7 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from nimkit import AsyncClient, DeadlineExceeded, Mode, NimkitError
-from nimkit.lowlevel import AsyncDriver, AsyncPool, Deadline, Endpoint, Fetch, Flow, Line, Server
+from nimkit.server.retries import Line
+from nimkit.server.server import Server
+from nimkit.transport.async_driver import AsyncDriver
+from nimkit.transport.endpoint import Endpoint
+from nimkit.transport.http import AsyncPool
+from nimkit.types.steps import Deadline, Fetch, Flow
 from nimkit_bench.config import Config
 
 _PROBE_SECONDS = 120  # for all of them; --timeout is for one measured request

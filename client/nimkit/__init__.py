@@ -1,10 +1,11 @@
 """A value that satisfies your contract, or an error that names the cause."""
 
-from nimkit.async_client import AsyncClient
-from nimkit.client import Client
-from nimkit.conversation.session import AsyncSession, Session
-from nimkit.detect.probe import Finding
-from nimkit.detect.verdict import Capabilities
+from nimkit.clients.async_client import AsyncClient
+from nimkit.clients.client import Client
+from nimkit.clients.session import AsyncSession, Session
+from nimkit.clients.stream import AsyncStream, Stream
+from nimkit.engine.guardrails import GuardedInput, GuardedOutput, all_of
+from nimkit.engine.settings import Options
 from nimkit.errors import (
     AccessDenied,
     ContextOverflow,
@@ -25,14 +26,13 @@ from nimkit.errors import (
     ToolError,
     UsageError,
 )
-from nimkit.guardrails import GuardedInput, GuardedOutput, all_of
-from nimkit.options import Options
+from nimkit.protocol.completion import Usage
+from nimkit.protocol.spellings import Mode
 from nimkit.reply import Parsed, parse
-from nimkit.result import Attempt, Downgrade, Result, ToolRun
 from nimkit.schema import strict_schema, wire_schema
-from nimkit.stream import AsyncStream, Stream
-from nimkit.wire.completion import Usage
-from nimkit.wire.spellings import Mode
+from nimkit.server.probe import Finding
+from nimkit.server.verdict import Capabilities
+from nimkit.types.result import Attempt, Downgrade, Result, ToolRun
 
 __all__ = [
     "AccessDenied",

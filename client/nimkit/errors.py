@@ -26,7 +26,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from nimkit.result import Attempt, ToolRun
+    from nimkit.types.result import Attempt, ToolRun
 
 ErrorKind = Literal["refused", "truncated", "no_json", "syntax", "ambiguous", "shape", "semantic"]
 

@@ -31,8 +31,8 @@ def chat(
 ) -> None:
     """Hold a conversation: a message a line in, a validated JSON answer a line out."""
     from nimkit import Client, NimkitError, UsageError
-    from nimkit.assistants import load_assistant
     from nimkit.schema import canonical_json
+    from nimkit_jobs.assistants import load_assistant
 
     if id and not store:
         raise UsageError("--id names a conversation in a store. Give --store too.")

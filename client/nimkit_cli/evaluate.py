@@ -29,8 +29,8 @@ def evaluate(
     import asyncio
 
     from nimkit import AsyncClient
-    from nimkit_bench.evaluation import junit_xml, read_cases, run_cases
     from nimkit_bench.stats import wilson
+    from nimkit_jobs.evaluation import junit_xml, read_cases, run_cases
 
     def rate(passed: int, runs: int) -> tuple[str, str]:
         return f"{passed}/{runs}", "{:.0%} to {:.0%}".format(*wilson(passed, runs))

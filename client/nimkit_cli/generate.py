@@ -15,7 +15,7 @@ from nimkit_cli.options import ApiKey, Model, Url
 from nimkit_cli.terminal import note, progress, show
 
 if TYPE_CHECKING:
-    from nimkit.jobs.job import Job, Tally
+    from nimkit_jobs.batch.job import Job, Tally
 
 _INTERRUPTED = 130
 
@@ -48,9 +48,9 @@ def generate(
 ) -> None:
     """Get a validated value for one prompt, or for each row of a file."""
     from nimkit import AsyncClient, Client
-    from nimkit.files import load_contract
-    from nimkit.jobs.output import one_line
-    from nimkit.jobs.rows import Source, with_system
+    from nimkit_jobs.batch.output import one_line
+    from nimkit_jobs.batch.rows import Source, with_system
+    from nimkit_jobs.files import load_contract
 
     _check_usage(prompt, input, out, [prompt_column, id_column, template])
     _check_distinct({"--input": input, "--out": out, "--trace": trace, "--schema": Path(schema)})
@@ -71,7 +71,7 @@ def generate(
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if input and out:
-        from nimkit.jobs.job import Job
+        from nimkit_jobs.batch.job import Job
 
         source = Source(input, prompt_column, id_column, template, system)
         _run(Job(AsyncClient(url, model, api_key, **options), contract, source, out, concurrency))

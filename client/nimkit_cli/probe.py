@@ -17,7 +17,7 @@ _SERVED_BY = {
 def probe(url: Url, model: Model = None, api_key: ApiKey = None, as_json: AsJson = False) -> None:
     """Show which constraints a server really enforces."""
     from nimkit import Client
-    from nimkit.lowlevel import FIELDS
+    from nimkit.protocol.spellings import FIELDS
 
     with Client(url, model, api_key) as client:
         found = client.capabilities(full=True)

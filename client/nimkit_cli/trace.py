@@ -15,7 +15,7 @@ from nimkit_cli.options import AsJson
 from nimkit_cli.terminal import show, table
 
 if TYPE_CHECKING:
-    from nimkit.observe.summary import Summary
+    from nimkit_jobs.trace_summary import Summary
 
 _MOST_PATHS = 20
 
@@ -25,7 +25,7 @@ def trace(
 ) -> None:
     """Summarise a trace: how many answers were usable, and where the others failed."""
     from nimkit.observe import read_trace
-    from nimkit.observe.summary import summarize
+    from nimkit_jobs.trace_summary import summarize
 
     summary = summarize(read_trace(file))
     if as_json:

@@ -8,7 +8,7 @@ from time import time
 from typing import Any
 
 from nimkit import Attempt, Result, Usage
-from nimkit.lowlevel import Completion
+from nimkit.protocol.completion import Completion
 
 Json = dict[str, Any]
 

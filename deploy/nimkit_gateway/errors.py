@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import nimkit
-from nimkit.lowlevel import complaint
+from nimkit.protocol.faults import complaint
 
 _SHOWN = 500  # characters of the server's own words
 _TYPES = {401: "authentication_error", 422: "output_error", 429: "rate_limit_error"}

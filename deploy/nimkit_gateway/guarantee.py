@@ -10,7 +10,8 @@ import orjson
 from aiohttp import web
 
 from nimkit import Result
-from nimkit.lowlevel import AsyncDriver, Settings
+from nimkit.engine.settings import Settings
+from nimkit.transport.async_driver import AsyncDriver
 from nimkit_gateway.answers import Answer, account
 from nimkit_gateway.isolation import IsolatedCall, Offload, contract_of
 from nimkit_gateway.orders import Order

@@ -11,7 +11,12 @@ from copy import copy
 from typing import Any, NoReturn, TypeAlias
 
 from nimkit import SchemaError
-from nimkit.lowlevel import Await, Call, Completion, Contract, Flow, Server, Settings, contract_for
+from nimkit.engine.call import Call
+from nimkit.engine.settings import Settings
+from nimkit.protocol.completion import Completion
+from nimkit.schema import Contract, contract_for
+from nimkit.server.server import Server
+from nimkit.types.steps import Await, Flow
 from nimkit_gateway.limits import KIB
 from nimkit_gateway.orders import Order, read_order
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from nimkit import OutputError
-from nimkit.lowlevel import as_messages, decode
+from nimkit.reply import decode
+from nimkit.types.messages import as_messages
 from nimkit_gateway import limits
 from nimkit_gateway.errors import invalid, too_large, unsupported
 from nimkit_gateway.spellings import Body, Constraint, fold, one_constraint, take_spellings

@@ -9,7 +9,10 @@ from functools import partial
 from aiohttp import web
 
 from nimkit import NimkitError
-from nimkit.lowlevel import AsyncChannel, Deadline, Endpoint, Fetch, within
+from nimkit.transport.async_driver import within
+from nimkit.transport.endpoint import Endpoint
+from nimkit.transport.http import AsyncChannel
+from nimkit.types.steps import Deadline, Fetch
 from nimkit_gateway.errors import upstream_denied
 from nimkit_gateway.upstream import Upstream
 from nimkit_gateway.visit import Visit

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nimkit import OutputError
-from nimkit.lowlevel import decode
+from nimkit.reply import decode
 from nimkit_gateway.errors import Refusal, invalid, unsupported
 
 Body = dict[str, Any]

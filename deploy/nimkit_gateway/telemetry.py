@@ -14,7 +14,7 @@ import orjson
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from nimkit.lowlevel import DowngradeReason
+from nimkit.types.result import DowngradeReason
 from nimkit_gateway.visit import Visit
 
 log = logging.getLogger("nimkit_gateway")

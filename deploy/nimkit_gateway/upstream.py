@@ -9,7 +9,11 @@ from copy import copy
 from functools import lru_cache
 from time import monotonic
 
-from nimkit.lowlevel import AsyncDriver, AsyncPool, Endpoint, Server, trouble
+from nimkit.server.health import trouble
+from nimkit.server.server import Server
+from nimkit.transport.async_driver import AsyncDriver
+from nimkit.transport.endpoint import Endpoint
+from nimkit.transport.http import AsyncPool
 from nimkit_gateway.limits import MODELS
 
 _HEALTH_SECONDS = 1.0  # anyone may ask for it, so the server is asked at most this often

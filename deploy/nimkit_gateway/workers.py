@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nimkit.lowlevel import contract_for
+from nimkit.schema import contract_for
 from nimkit_gateway.errors import Refusal
 from nimkit_gateway.limits import JOB_CPU_SECONDS, MIB, WORKERS
 

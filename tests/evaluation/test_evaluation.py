@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 import pytest
 
 import nimkit
-from nimkit_bench.evaluation import junit_xml, read_cases, run_cases
-from nimkit_bench.evaluation.expectations import differences, missing_calls
+from nimkit_jobs.evaluation import junit_xml, read_cases, run_cases
+from nimkit_jobs.evaluation.expectations import differences, missing_calls
 from nimkit_mock import Fault
 from tests.clients import ADA, GOOD, PROMPT, Order, said
 from tests.support import cli

@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 import nimkit
-from nimkit.lowlevel import DowngradeReason
+from nimkit.types.result import DowngradeReason
 from nimkit_mock import Fault
 from tests.gateway.support import (
     BAD,

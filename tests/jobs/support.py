@@ -2,8 +2,8 @@ import asyncio
 import json
 
 from nimkit import AsyncClient
-from nimkit.jobs.job import Job
-from nimkit.jobs.rows import Source
+from nimkit_jobs.batch.job import Job
+from nimkit_jobs.batch.rows import Source
 
 ECHO = {"title": "Echo", "type": "object", "properties": {"said": {"type": "string"}}, "required": ["said"]}
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from nimkit import AccessDenied, ModelNotFound, UsageError
-from nimkit.jobs.output import Output
+from nimkit_jobs.batch.output import Output
 from nimkit_mock import Fault
 from tests.jobs.support import ECHO, answers, asked, echo, lines, run
 from tests.support import ROOT

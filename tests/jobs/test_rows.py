@@ -1,7 +1,7 @@
 import pytest
 
 from nimkit import UsageError
-from nimkit.jobs.rows import Source
+from nimkit_jobs.batch.rows import Source
 
 WITH_IDS = [("A", "Ada, 14 bolts"), ("B", 'Zoë; "two"\nnuts')]
 NUMBERED = [(1, "Ada, 14 bolts"), (2, "Zoë; nuts")]

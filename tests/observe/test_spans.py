@@ -55,6 +55,6 @@ def test_a_failure_is_an_error_of_its_kind_without_its_text(spans, nim_mock):
 def test_a_call_loads_neither_opentelemetry_nor_the_code_for_files(nim_mock):
     script = (
         "import nimkit, sys; nimkit.Client(sys.argv[1]).generate({'type': 'integer'}, 'Hi');"
-        "print([name for name in ('opentelemetry', 'nimkit.files', 'nimkit.jobs') if name in sys.modules])"
+        "print([name for name in ('opentelemetry', 'nimkit_jobs.files', 'nimkit_jobs.batch') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script, nim_mock.url], text=True) == "[]\n"

@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from nimkit import UsageError
 from nimkit.observe import read_trace
-from nimkit.observe.summary import summarize
 from nimkit_cli.app import app
+from nimkit_jobs.trace_summary import summarize
 from tests.support import ROOT
 
 SAMPLE = ROOT / "tests/samples/trace-v1.jsonl"

@@ -101,7 +101,7 @@ def test_a_dead_server_ends_the_batch_with_one_error(connect, options):
 
 
 def test_a_server_that_only_ever_says_busy_ends_the_batch(echoing, connect, monkeypatch):
-    monkeypatch.setattr("nimkit.wire.throttle._PAUSE_SECONDS", 0)
+    monkeypatch.setattr("nimkit.server.throttle._PAUSE_SECONDS", 0)
     echoing.respond(lambda body: Fault("429"))
     with pytest.raises(nimkit.ServerBusy):
         list(connect(echoing.url).map(int, numbers(10**6), concurrency=8))

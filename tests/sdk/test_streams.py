@@ -135,7 +135,7 @@ def test_a_finished_stream_that_is_held_open_still_gives_its_result(connect, mon
             self.wfile.write(events(delta(GOOD, "stop")).content)
             self.rfile.read()
 
-    monkeypatch.setattr("nimkit.wire.exchange._LINGER_SECONDS", 0.05)
+    monkeypatch.setattr("nimkit.protocol.exchange._LINGER_SECONDS", 0.05)
     with HTTPServer(("127.0.0.1", 0), Lingering) as server:
         Thread(target=server.handle_request).start()
         assert read(connect(f"http://127.0.0.1:{server.server_port}", "m", mode="prompt"))[1].value == ADA

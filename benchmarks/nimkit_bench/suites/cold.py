@@ -7,7 +7,7 @@ import secrets
 from typing import Any
 
 from nimkit import Mode
-from nimkit.lowlevel import as_messages
+from nimkit.types.messages import as_messages
 from nimkit_bench.records import Record
 from nimkit_bench.sender import Sender, marked
 from nimkit_bench.workloads import Task

@@ -8,7 +8,11 @@ from time import time
 from typing import Any, TypeVar
 
 from nimkit import NimkitError
-from nimkit.lowlevel import Call, Completion, Flow, Response, Settings, with_schema
+from nimkit.engine.call import Call
+from nimkit.engine.prompts import with_schema
+from nimkit.engine.settings import Settings
+from nimkit.protocol.completion import Completion
+from nimkit.types.steps import Flow, Response
 from nimkit_bench.records import NO_REPLY, Record, outcome_of
 from nimkit_bench.sender import Sender
 from nimkit_bench.stopwatch import milliseconds

@@ -7,7 +7,8 @@ from functools import lru_cache
 from random import Random
 from typing import Any
 
-from nimkit.lowlevel import as_messages, contract_for
+from nimkit.schema import contract_for
+from nimkit.types.messages import as_messages
 from nimkit_bench.workloads.document import SHIPMENT, shipment, total_is_the_sum
 from nimkit_bench.workloads.shapes import FLAG, TEXT, Example, Schema, list_of, one_of, record, ref, whole
 from nimkit_bench.workloads.task import Task, Workload

@@ -8,7 +8,8 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from nimkit.lowlevel import as_messages, contract_for
+from nimkit.schema import contract_for
+from nimkit.types.messages import as_messages
 from nimkit_bench.workloads.shapes import TEXT, Schema, list_of, one_of, record, ref, whole
 from nimkit_bench.workloads.task import Task
 

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from nimkit import OutputError, UsageError
-from nimkit.lowlevel import Contract, as_messages, contract_for, load_contract, read_json_lines
+from nimkit.schema import Contract, contract_for
+from nimkit.types.messages import as_messages
 from nimkit_bench.workloads.task import NO_ANSWER, Task, Workload
+from nimkit_jobs.files import load_contract, read_json_lines
 
 ANY_EXAMPLE = "Write a realistic example."
 _SCHEMA_FILES = (".json", ".yaml", ".yml")

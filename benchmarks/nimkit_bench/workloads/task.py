@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nimkit.lowlevel import Contract
+from nimkit.schema import Contract
 
 NO_ANSWER: Any = object()  # None is a JSON value, and so a possible answer
 

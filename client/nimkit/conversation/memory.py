@@ -6,7 +6,7 @@ from collections import deque
 from threading import Lock
 
 from nimkit.conversation.store import Store, Turn
-from nimkit.steps import Deadline, Flow
+from nimkit.types.steps import Deadline, Flow
 
 
 class Memory:

@@ -19,8 +19,8 @@ from typing import Any
 import orjson
 
 from nimkit.errors import StoreError
-from nimkit.steps import Deadline, Flow, Sleep
-from nimkit.wire.request import Message
+from nimkit.protocol.request import Message
+from nimkit.types.steps import Deadline, Flow, Sleep
 
 VERSION = 1
 _LOCK_SECONDS = 30.0

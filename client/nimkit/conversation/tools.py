@@ -12,11 +12,11 @@ from typing import Annotated, Any, NotRequired, TypeAlias, get_type_hints
 from weakref import WeakKeyDictionary
 
 from nimkit.errors import NimkitError, OutputError, ToolError, UsageError
+from nimkit.protocol.completion import ToolCall
 from nimkit.reply import decode
-from nimkit.result import ToolRun
 from nimkit.schema import Contract, contract_for
-from nimkit.steps import Await, Block, Deadline, Flow
-from nimkit.wire.completion import ToolCall
+from nimkit.types.result import ToolRun
+from nimkit.types.steps import Await, Block, Deadline, Flow
 
 log = logging.getLogger("nimkit")
 

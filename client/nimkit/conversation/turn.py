@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 from nimkit.conversation.memory import Memory
 from nimkit.conversation.store import Store, Turn
 from nimkit.conversation.tools import Toolbox
+from nimkit.engine.call import Call
 from nimkit.errors import ContextOverflow, NimkitError, OutputError, StepLimitExceeded
-from nimkit.ladder.call import Call
+from nimkit.protocol.completion import Completion, ToolCall
+from nimkit.protocol.request import Message
 from nimkit.reply import decode, without_thought
-from nimkit.result import Result, ToolRun
 from nimkit.schema import canonical_json
-from nimkit.steps import Flow
-from nimkit.wire.completion import Completion, ToolCall
-from nimkit.wire.request import Message
+from nimkit.types.result import Result, ToolRun
+from nimkit.types.steps import Flow
 
 T = TypeVar("T")
 

@@ -15,12 +15,12 @@ from nimkit.observe import spans
 from nimkit.observe.record import Ending
 from nimkit.observe.stats import Stats
 from nimkit.observe.trace import TraceFile
-from nimkit.result import Result
-from nimkit.steps import Flow
-from nimkit.wire.request import Message
+from nimkit.protocol.request import Message
+from nimkit.types.result import Result
+from nimkit.types.steps import Flow
 
 if TYPE_CHECKING:
-    from nimkit.ladder.call import Call
+    from nimkit.engine.call import Call
 
 T = TypeVar("T")
 

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from orjson import Fragment
 
 from nimkit.errors import GuardrailViolation, NimkitError, OutputError
-from nimkit.result import Attempt, Result, ToolRun
+from nimkit.protocol.request import Message
 from nimkit.schema import Contract
 from nimkit.schema.nodes import compact
 from nimkit.schema.strict import WRAPPER_KEY
-from nimkit.wire.request import Message
+from nimkit.types.result import Attempt, Result, ToolRun
 
 if TYPE_CHECKING:
-    from nimkit.ladder.call import Call
+    from nimkit.engine.call import Call
 
 VERSION = 1
 

@@ -11,7 +11,7 @@ from nimkit.observe.record import Ending, facts
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
 
-    from nimkit.ladder.call import Call
+    from nimkit.engine.call import Call
 
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty")
 

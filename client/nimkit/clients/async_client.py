@@ -1,0 +1,101 @@
+"""The asyncio client."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+
+from nimkit.clients.base import READY_SECONDS, BaseClient, Schema
+from nimkit.clients.session import AsyncSession, SessionOptions
+from nimkit.clients.stream import AsyncStream
+from nimkit.engine.batch import Outcome
+from nimkit.engine.settings import Options
+from nimkit.server.health import until_ready
+from nimkit.server.verdict import Capabilities
+from nimkit.transport.async_driver import AsyncDriver, run_batch
+from nimkit.transport.endpoint import Endpoint
+from nimkit.transport.http import AsyncPool
+from nimkit.types.messages import Prompt
+from nimkit.types.result import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
+Prompts = Iterable[Prompt] | AsyncIterable[Prompt]
+
+
+class AsyncClient(BaseClient):
+    """`Client`, for asyncio. See there for what each method does."""
+
+    @overload
+    async def generate(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]: ...
+    @overload
+    async def generate(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> Result[T]: ...
+    async def generate(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]:
+        return await AsyncDriver(self._pool, self._call(schema, prompt, self._settings.merged(options))).run()
+
+    @overload
+    def stream(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[Any]: ...
+    @overload
+    def stream(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[T]: ...
+    def stream(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[Any]:
+        flow = self._call(schema, prompt, self._settings.merged(options), stream=True)
+        return AsyncStream(AsyncDriver(self._pool, flow))
+
+    @overload
+    def map(
+        self, schema: Schema, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[Outcome[Any]]: ...
+    @overload
+    def map(
+        self, schema: TypeForm[T], prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[Outcome[T]]: ...
+    async def map(
+        self, schema: Any, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[Outcome[Any]]:
+        batch = self._batch(schema, concurrency, True, options)
+        async with aclosing(run_batch(self._pool, batch, prompts)) as outcomes:
+            async for _, outcome in outcomes:
+                yield outcome
+
+    @overload
+    def as_completed(
+        self, schema: Schema, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[tuple[int, Outcome[Any]]]: ...
+    @overload
+    def as_completed(
+        self, schema: TypeForm[T], prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[tuple[int, Outcome[T]]]: ...
+    def as_completed(
+        self, schema: Any, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
+    ) -> AsyncGenerator[tuple[int, Outcome[Any]]]:
+        return run_batch(self._pool, self._batch(schema, concurrency, False, options), prompts)
+
+    @overload
+    def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> AsyncSession[Any]: ...
+    @overload
+    def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> AsyncSession[T]: ...
+    def session(self, schema: Any, **options: Unpack[SessionOptions]) -> AsyncSession[Any]:
+        return AsyncSession(self, schema, **options)
+
+    async def capabilities(self, full: bool = False) -> Capabilities:
+        return await AsyncDriver(self._pool, self._capabilities(full)).run()
+
+    async def wait_until_ready(self, timeout: float = READY_SECONDS) -> None:
+        await AsyncDriver(self._pool, until_ready(self._server.endpoint, timeout)).run()
+
+    async def aclose(self) -> None:
+        await self._pool.close()
+
+    close = aclose
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    def _connect(self, endpoint: Endpoint, http_client: Any) -> None:
+        self._pool = AsyncPool(endpoint, http_client)

@@ -1,0 +1,101 @@
+"""The sync client."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+
+from nimkit.clients.base import READY_SECONDS, BaseClient, Schema
+from nimkit.clients.session import Session, SessionOptions
+from nimkit.clients.stream import Stream
+from nimkit.engine.batch import Outcome
+from nimkit.engine.settings import Options
+from nimkit.server.health import until_ready
+from nimkit.server.verdict import Capabilities
+from nimkit.transport.driver import Driver, run_batch
+from nimkit.transport.endpoint import Endpoint
+from nimkit.transport.http import Pool
+from nimkit.types.messages import Prompt
+from nimkit.types.result import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
+
+
+class Client(BaseClient):
+    """Values that satisfy a contract, from any OpenAI-compatible server."""
+
+    @overload
+    def generate(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]: ...
+    @overload
+    def generate(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> Result[T]: ...
+    def generate(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]:
+        """One value that satisfies `schema`, a type or a JSON Schema, or a NimkitError that says why not."""
+        return Driver(self._pool, self._call(schema, prompt, self._settings.merged(options))).run()
+
+    @overload
+    def stream(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> Stream[Any]: ...
+    @overload
+    def stream(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> Stream[T]: ...
+    def stream(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> Stream[Any]:
+        """`generate`, with partial values on the way. Use it in a `with` block."""
+        return Stream(Driver(self._pool, self._call(schema, prompt, self._settings.merged(options), stream=True)))
+
+    @overload
+    def map(
+        self, schema: Schema, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[Outcome[Any]]: ...
+    @overload
+    def map(
+        self, schema: TypeForm[T], prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[Outcome[T]]: ...
+    def map(
+        self, schema: Any, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[Outcome[Any]]:
+        """A Result or an error for each prompt, in order. What would fail them all is raised."""
+        batch = self._batch(schema, concurrency, True, options)
+        return (outcome for _, outcome in run_batch(self._pool, batch, prompts))
+
+    @overload
+    def as_completed(
+        self, schema: Schema, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[tuple[int, Outcome[Any]]]: ...
+    @overload
+    def as_completed(
+        self, schema: TypeForm[T], prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[tuple[int, Outcome[T]]]: ...
+    def as_completed(
+        self, schema: Any, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
+    ) -> Generator[tuple[int, Outcome[Any]]]:
+        """`map`, but each outcome comes as soon as it is there, with the index of its prompt."""
+        return run_batch(self._pool, self._batch(schema, concurrency, False, options), prompts)
+
+    @overload
+    def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> Session[Any]: ...
+    @overload
+    def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> Session[T]: ...
+    def session(self, schema: Any, **options: Unpack[SessionOptions]) -> Session[Any]:
+        """A conversation whose every turn ends in a value that satisfies `schema`."""
+        return Session(self, schema, **options)
+
+    def capabilities(self, full: bool = False) -> Capabilities:
+        """What the server really enforces. Probing ends at the first mode that works, unless `full`."""
+        return Driver(self._pool, self._capabilities(full)).run()
+
+    def wait_until_ready(self, timeout: float = READY_SECONDS) -> None:
+        """Wait for a server that is starting or still loading its model."""
+        Driver(self._pool, until_ready(self._server.endpoint, timeout)).run()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _connect(self, endpoint: Endpoint, http_client: Any) -> None:
+        self._pool = Pool(endpoint, http_client)

@@ -1,1 +1,0 @@
-"""What performs the steps of a flow: one driver that blocks, and one for asyncio."""

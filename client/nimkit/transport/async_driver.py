@@ -1,0 +1,136 @@
+"""Runs a flow on the running asyncio loop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from typing import Any, Generic, TypeVar
+
+from nimkit.engine.batch import Batch, Outcome, check_prompts
+from nimkit.transport.http import AsyncChannel, AsyncPool
+from nimkit.types.messages import Prompt
+from nimkit.types.steps import Await, Block, Deadline, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
+
+T = TypeVar("T")
+
+
+class AsyncDriver(Generic[T]):
+    value: T
+
+    def __init__(self, pool: AsyncPool, flow: Flow[T]) -> None:
+        self._channel = AsyncChannel(pool)
+        self._flow = flow
+
+    async def run(self) -> T:
+        while await self.advance():
+            pass
+        return self.value
+
+    async def advance(self) -> Partial | None:
+        """Run up to the next partial, or to the end, which sets `value`."""
+        try:
+            step = next(self._flow)
+            while not isinstance(step, Partial):
+                try:
+                    outcome = await self._perform(step)
+                except BaseException as error:
+                    step = self._flow.throw(error)
+                else:
+                    step = self._flow.send(outcome)
+        except StopIteration as end:
+            self.value = end.value
+            await self.close()
+            return None
+        except BaseException:
+            await self.close()
+            raise
+        return step
+
+    async def close(self) -> None:
+        self._flow.close()
+        await self._channel.hang_up()
+
+    async def _perform(self, step: Step) -> Any:
+        match step:
+            case Read():
+                return await within(step.deadline, self._channel.read(step.deadline))
+            case Fetch():
+                return await within(step.deadline, self._channel.fetch(step, asyncio.get_running_loop()))
+            case HangUp():
+                await self._channel.hang_up()
+            case Sleep():
+                await asyncio.sleep(step.seconds)
+            case Wait():
+                # Shielded, since other calls wait for the same future.
+                await within(step.deadline, asyncio.shield(asyncio.wrap_future(step.future)))
+            case Block():
+                return await within(step.deadline, asyncio.to_thread(_call, step.function))
+            case Await():
+                return await within(step.deadline, step.awaitable)
+        return None
+
+
+async def run_batch(
+    pool: AsyncPool, batch: Batch[T], prompts: Iterable[Prompt] | AsyncIterable[Prompt]
+) -> AsyncGenerator[tuple[int, Outcome[T]]]:
+    check_prompts(prompts)
+    source = aiter(prompts) if isinstance(prompts, AsyncIterable) else iter(prompts)
+    tasks: set[asyncio.Task[None]] = set()
+    news, room = asyncio.Event(), asyncio.Event()
+
+    def spawn(work: Coroutine[Any, Any, None]) -> None:
+        tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(tasks.discard)
+
+    async def work(index: int, flow: Flow[Outcome[T]]) -> None:
+        try:
+            batch.finish(index, await AsyncDriver(pool, flow).run(), None)
+        except (Exception, asyncio.CancelledError) as error:
+            batch.finish(index, None, error)
+        news.set()
+        room.set()
+
+    async def feed() -> None:
+        """A task of its own, so that a source which waits does not hold back the outcomes."""
+        try:
+            while batch.reading:
+                if batch.has_room():
+                    prompt = await anext(source) if isinstance(source, AsyncIterator) else next(source)
+                    spawn(work(*batch.start(prompt)))
+                else:
+                    room.clear()
+                    await room.wait()
+        except Exception as error:
+            batch.stop_reading(error)
+        news.set()
+
+    spawn(feed())
+    try:
+        while (ready := batch.ready()) or batch.running or batch.reading:
+            if ready:
+                room.set()
+                yield ready
+            else:
+                news.clear()
+                await news.wait()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _call(function: Callable[[], T]) -> T:
+    try:
+        return function()
+    except StopIteration as error:  # a future cannot carry it, and would never end
+        raise RuntimeError("StopIteration") from error
+
+
+async def within(deadline: Deadline, work: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout(deadline.left()) as timer:
+            return await work
+    except TimeoutError:
+        if not timer.expired():
+            raise
+        raise deadline.error() from None

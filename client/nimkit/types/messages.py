@@ -1,0 +1,45 @@
+"""Chat messages. The caller's are never changed in place, and parts such as images pass through."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from nimkit.errors import PromptError
+from nimkit.protocol.completion import MALFORMED, text_of
+from nimkit.protocol.request import Message
+
+Prompt: TypeAlias = str | Sequence[Message]
+
+
+def as_messages(prompt: Prompt) -> list[Message]:
+    if isinstance(prompt, str) and prompt.strip():
+        return [{"role": "user", "content": prompt}]
+    if isinstance(prompt, list | tuple) and prompt and all(map(_is_message, prompt)):
+        return list(prompt)
+    raise PromptError(
+        'the prompt must be some text, or a list of messages such as [{"role": "user", "content": "..."}].'
+    )
+
+
+def _is_message(message: object) -> bool:
+    if not isinstance(message, Mapping):
+        return False
+    try:
+        text_of(message.get("content"))
+    except MALFORMED:
+        return False
+    return isinstance(message.get("role"), str)
+
+
+def text_in(messages: Sequence[Message]) -> str:
+    return "\n\n".join(text_of(message.get("content")) for message in messages)
+
+
+def with_text(message: Message, text: str, before: bool = False) -> Message:
+    """The message with one more paragraph. Many chat templates refuse two messages of a role in a row."""
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return {**message, "content": f"{text}\n\n{content}" if before else f"{content}\n\n{text}"}
+    part = {"type": "text", "text": text}
+    return {**message, "content": [part, *content] if before else [*content, part]}

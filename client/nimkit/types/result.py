@@ -1,0 +1,77 @@
+"""What a call returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from nimkit.errors import ErrorKind, NimkitError, Problem
+from nimkit.protocol.completion import ToolCall, Usage
+from nimkit.protocol.spellings import Mode
+
+T = TypeVar("T", covariant=True)
+
+DowngradeReason = Literal["spelling_refused", "schema_refused", "no_strict_form", "unenforced", "undetected"]
+
+
+@dataclass(frozen=True, slots=True)
+class Downgrade:
+    """Why a call could not rely on `mode`."""
+
+    mode: Mode
+    reason: DowngradeReason
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One reply of the model. It has a `how` if it was read, an `error` if not, and neither if it called tools."""
+
+    text: str
+    mode: Mode
+    finish_reason: str
+    usage: Usage
+    seconds: float
+    repair: bool = False
+    how: Literal["direct", "fenced", "scanned"] | None = None
+    fixes: tuple[str, ...] = ()
+    error: ErrorKind | None = None
+    problems: tuple[Problem, ...] = ()
+    reasoning: str = field(default="", repr=False)
+    tool_calls: tuple[ToolCall, ...] = ()
+
+
+@dataclass(slots=True)
+class ToolRun:
+    """A tool that was started. `result` is what the model was told; None if the tool did not finish."""
+
+    name: str
+    arguments: dict[str, Any]
+    result: str | None = None
+    error: Exception | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Result(Generic[T]):
+    """A value that satisfies the contract, and how it came about."""
+
+    value: T
+    json: str = field(repr=False)
+    mode: Mode
+    attempts: tuple[Attempt, ...] = field(repr=False)
+    downgrades: tuple[Downgrade, ...] = ()
+    error: NimkitError | None = None
+    """The failure that the caller's fallback answered; None if the value is the model's."""
+    tools: tuple[ToolRun, ...] = ()
+
+    @property
+    def fallback(self) -> bool:
+        return self.error is not None
+
+    @property
+    def usage(self) -> Usage:
+        return sum((attempt.usage for attempt in self.attempts), Usage())
+
+    @property
+    def repairs(self) -> int:
+        return sum(attempt.repair for attempt in self.attempts)
