@@ -37,11 +37,13 @@ class Contract(ABC, Generic[T]):
     wire: Schema
     """The schema for a grammar engine."""
     _shown: Schema
+    is_type = False
+    """Whether it was made from a Python type, not from a JSON Schema."""
     stray_field: str | None = None
     """A field that was written at the top of a schema, where it binds nothing."""
 
     @abstractmethod
-    def validate(self, data: Any, text: str) -> T:
+    def validate(self, data: Any, text: str, context: Any = None) -> T:
         """The value for `data`, which is `json.loads(text)`; or `OutputError`, of kind shape or semantic."""
 
     @abstractmethod
@@ -53,10 +55,24 @@ class Contract(ABC, Generic[T]):
     def strict(self) -> Contract[T]:
         """The OpenAI-strict form, or `SchemaError` if there is none."""
 
-    def adopt(self, value: Any) -> tuple[T, str]:
+    def adopt(self, value: Any, context: Any = None) -> tuple[T, str]:
         """A caller's own value, held to the contract, and its JSON."""
         text = compact(self.dump(value))
-        return self.validate(json.loads(text), text), text
+        return self.validate(json.loads(text), text, context), text
+
+    def with_context(self, context: Any) -> Contract[T]:
+        """The same contract, whose validators find `context` in Pydantic's `info.context`."""
+        if context is None or not self.is_type:
+            return self
+        return ContractWithContext(self, context)
+
+    def built_json(self, value: T, json: str, *, reveal_secrets: bool = False) -> str:
+        """Compact JSON of the value that the type built. `json` is the reply, as `answer_json` gives it."""
+        return numbers.canonical_json(json)
+
+    def input_advice(self, error: OutputError) -> str | None:
+        """What to change in the type, if `error` came from a validator that wants other input than the schema's."""
+        return None
 
     def answer_json(self, text: str) -> str:
         """The JSON of a valid reply, as the caller's contract spells it."""
@@ -124,7 +140,7 @@ class SchemaContract(Contract[T]):
     def _validator_for(self, schema: Schema) -> Validator:
         return Validator(normal_form(schema))
 
-    def validate(self, data: Any, text: str) -> T:
+    def validate(self, data: Any, text: str, context: Any = None) -> T:
         value: T = self._shaped(data, text)
         return value
 
@@ -190,9 +206,10 @@ class StrictContract(Contract[T]):
         self._original = original
         self._form = form
         self.name = original.name
+        self.is_type = original.is_type
         self.schema = self.wire = self._shown = form.schema
 
-    def validate(self, data: Any, text: str) -> T:
+    def validate(self, data: Any, text: str, context: Any = None) -> T:
         form = self._form
         if form.wrapped and not (isinstance(data, dict) and data.keys() == {WRAPPER_KEY}):
             raise OutputError("shape", f'expected an object whose only key is "{WRAPPER_KEY}"')
@@ -201,7 +218,7 @@ class StrictContract(Contract[T]):
         except (RecursionError, UnicodeEncodeError):
             raise OutputError("shape", "the value is nested too deeply, or holds a broken string") from None
         try:
-            return self._original.validate(data if answer is text else json.loads(answer), answer)
+            return self._original.validate(data if answer is text else json.loads(answer), answer, context)
         except OutputError as error:
             inside = f"$.{WRAPPER_KEY}" if form.wrapped else "$"
             moved = (Problem(inside + problem.path[1:], problem.message) for problem in error.problems)
@@ -211,6 +228,9 @@ class StrictContract(Contract[T]):
         if not self._form.wrapped and not (self._form.added_nulls and "null" in text):
             return text
         return numbers.write_exactly(self.unwrap(self._form.without_added_nulls(numbers.read_exactly(text))))
+
+    def built_json(self, value: T, json: str, *, reveal_secrets: bool = False) -> str:
+        return self._original.built_json(value, json, reveal_secrets=reveal_secrets)
 
     def dump(self, value: T) -> Any:
         data = self._original.dump(value)
@@ -224,6 +244,55 @@ class StrictContract(Contract[T]):
         if not self._form.wrapped:
             return partial
         return partial.get(WRAPPER_KEY) if isinstance(partial, dict) else None
+
+
+class ContractWithContext(Contract[T]):
+    """Another contract, with one call's context. It derives nothing again, so it is cheap to make."""
+
+    is_type = True
+
+    def __init__(self, original: Contract[T], context: Any) -> None:
+        self._original = original
+        self._context = context
+        self.name = original.name
+        self.schema = original.schema
+        self.wire = original.wire
+        self.stray_field = original.stray_field
+        self.text = original.text
+        self.is_object = original.is_object
+        self.wire_json = original.wire_json
+        self.fingerprint = original.fingerprint
+
+    def validate(self, data: Any, text: str, context: Any = None) -> T:
+        return self._original.validate(data, text, self._context if context is None else context)
+
+    def adopt(self, value: Any, context: Any = None) -> tuple[T, str]:
+        return self._original.adopt(value, self._context if context is None else context)
+
+    def with_context(self, context: Any) -> Contract[T]:
+        return self if context is None else self._original.with_context(context)
+
+    @property
+    def strict(self) -> Contract[T]:
+        return self._original.strict.with_context(self._context)
+
+    def dump(self, value: T) -> Any:
+        return self._original.dump(value)
+
+    def built_json(self, value: T, json: str, *, reveal_secrets: bool = False) -> str:
+        return self._original.built_json(value, json, reveal_secrets=reveal_secrets)
+
+    def answer_json(self, text: str) -> str:
+        return self._original.answer_json(text)
+
+    def unwrap(self, partial: Any) -> Any:
+        return self._original.unwrap(partial)
+
+    def is_echo(self, data: Any) -> bool:
+        return self._original.is_echo(data)
+
+    def breaks_grammar(self, data: Any) -> bool:
+        return self._original.breaks_grammar(data)
 
 
 def _stray_field(schema: Schema, normal: Schema) -> str | None:

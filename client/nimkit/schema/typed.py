@@ -31,6 +31,8 @@ _EXACT_FLOATS = 2**53
 
 
 class TypeContract(SchemaContract[T]):
+    is_type = True
+
     def __init__(self, spec: Any) -> None:
         if isinstance(spec, re.Pattern):
             spec = Annotated[str, Field(pattern=spec)]
@@ -86,33 +88,36 @@ class TypeContract(SchemaContract[T]):
             raise OutputError("shape", f"{number} has too many digits for a number; write it as a string")
         return plain
 
-    def validate(self, data: Any, text: str) -> T:
+    def validate(self, data: Any, text: str, context: Any = None) -> T:
         if (shaped := self._shaped(data, text)) is not data:
             text = compact(shaped)
         try:
-            return self._build(text)
+            return self._build(text, context)
         except ValidationError as error:
             raise _refusal(error.errors(include_url=False), data) from None
 
-    def _build(self, text: str) -> T:
+    def _build(self, text: str, context: Any) -> T:
         """When one member of a union refuses, pydantic would try the next and ignore the keys it lacks."""
         if self._facts.has_unions:
             try:
-                value = self._adapter.validate_json(text, by_name=self._by_name, extra="forbid")
+                value = self._adapter.validate_json(text, context=context, by_name=self._by_name, extra="forbid")
                 if not self._facts.has_open_objects:
                     return value
             except ValidationError as error:
                 if any(map(_is_telling, error.errors())):
                     raise
-        return self._adapter.validate_json(text, by_name=self._by_name)
+        return self._adapter.validate_json(text, context=context, by_name=self._by_name)
 
-    def adopt(self, value: Any) -> tuple[T, str]:
+    def adopt(self, value: Any, context: Any = None) -> tuple[T, str]:
         """Instances stay as they are. Rebuilt, they could change class in a union, or be transformed twice."""
-        rebuilt, text = super().adopt(value)
+        rebuilt, text = super().adopt(value, context)
         try:
-            return self._adapter.validate_python(value), text
+            return self._adapter.validate_python(value, context=context), text
         except ValidationError:  # plain data that is right only as JSON, such as text for a strict date
             return rebuilt, text
+
+    def built_json(self, value: T, json: str, *, reveal_secrets: bool = False) -> str:
+        return compact(self.dump(value))
 
     def dump(self, value: T) -> Any:
         """pydantic's own form where it reads back; it may hide secrets, rename keys or turn True into 1."""
