@@ -6,9 +6,8 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from typing import Any, Generic, TypeVar
 
-from nimkit.engine.batch import Batch, Outcome, check_prompts
 from nimkit.transport.http import AsyncChannel, AsyncPool
-from nimkit.types.messages import Prompt
+from nimkit.transport.schedule import Schedule
 from nimkit.types.steps import Await, Block, Deadline, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
 
 T = TypeVar("T")
@@ -71,9 +70,8 @@ class AsyncDriver(Generic[T]):
 
 
 async def run_batch(
-    pool: AsyncPool, batch: Batch[T], prompts: Iterable[Prompt] | AsyncIterable[Prompt]
-) -> AsyncGenerator[tuple[int, Outcome[T]]]:
-    check_prompts(prompts)
+    pool: AsyncPool, batch: Schedule[T], prompts: Iterable[Any] | AsyncIterable[Any]
+) -> AsyncGenerator[tuple[int, T]]:
     source = aiter(prompts) if isinstance(prompts, AsyncIterable) else iter(prompts)
     tasks: set[asyncio.Task[None]] = set()
     news, room = asyncio.Event(), asyncio.Event()
@@ -82,7 +80,7 @@ async def run_batch(
         tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(tasks.discard)
 
-    async def work(index: int, flow: Flow[Outcome[T]]) -> None:
+    async def work(index: int, flow: Flow[T]) -> None:
         try:
             batch.finish(index, await AsyncDriver(pool, flow).run(), None)
         except (Exception, asyncio.CancelledError) as error:

@@ -11,10 +11,9 @@ from threading import Thread
 from time import sleep
 from typing import Any, Generic, TypeVar
 
-from nimkit.engine.batch import Batch, Finished, Outcome, check_prompts
 from nimkit.transport.async_driver import within
 from nimkit.transport.http import Channel, Pool
-from nimkit.types.messages import Prompt
+from nimkit.transport.schedule import Schedule
 from nimkit.types.steps import Await, Block, Deadline, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
 
 T = TypeVar("T")
@@ -76,11 +75,10 @@ class Driver(Generic[T]):
         return None
 
 
-def run_batch(pool: Pool, batch: Batch[T], prompts: Iterable[Prompt]) -> Generator[tuple[int, Outcome[T]]]:
-    check_prompts(prompts)
+def run_batch(pool: Pool, batch: Schedule[T], prompts: Iterable[Any]) -> Generator[tuple[int, T]]:
     source = iter(prompts)
-    jobs: SimpleQueue[tuple[int, Flow[Outcome[T]]] | None] = SimpleQueue()
-    finished: SimpleQueue[Finished[T]] = SimpleQueue()
+    jobs: SimpleQueue[tuple[int, Flow[T]] | None] = SimpleQueue()
+    finished: SimpleQueue[tuple[int, T | None, BaseException | None]] = SimpleQueue()
     workers = 0
 
     def work() -> None:

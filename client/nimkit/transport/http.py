@@ -19,9 +19,8 @@ from typing import TYPE_CHECKING, Any
 import httpx
 
 from nimkit.errors import NimkitError, ServerError, ServerUnreachable, UsageError
-from nimkit.protocol.events import MAX_REPLY_BYTES
-from nimkit.protocol.exchange import too_large
 from nimkit.transport.endpoint import Endpoint
+from nimkit.transport.limits import MAX_REPLY_BYTES, too_large
 from nimkit.transport.proxy import proxy_for
 from nimkit.types.steps import Deadline, Fetch, Response
 
