@@ -6,15 +6,15 @@ import json
 import logging
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import orjson
 
 from nimkit.errors import UsageError
 from nimkit.observe.record import VERSION, Ending, Record, content, facts
+from nimkit.reply.json_lines import JsonLine, read_json_lines
 
 log = logging.getLogger("nimkit")
 
@@ -57,28 +57,26 @@ def _ends_inside_a_line(file: int) -> bool:
 
 def read_trace(path: str | os.PathLike[str]) -> Iterator[Record]:
     """Each whole record, in the order in which the calls ended. One that was cut is passed over, with a warning."""
-    try:
-        lines = Path(path).open(encoding="utf-8-sig", errors="replace")  # noqa: SIM115  # a cut may split a character
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from None
-    with lines:
-        for number, line in enumerate(lines, 1):
-            if not line.strip():
-                continue
-            record = _last_record(line)
-            if record is None and line.startswith(("{", "\0")):
-                log.warning("%s, line %d: the record is cut, and was passed over", path, number)
-            else:
-                yield _checked(record, f"{path}, line {number},")
+    return trace_records(read_json_lines(path), str(path))
 
 
-def _last_record(line: str) -> Any:
+def trace_records(lines: Iterable[JsonLine], file_name: str) -> Iterator[Record]:
+    for line in lines:
+        record = _last_record(line.raw) if line.fault else line.value
+        if record is None and line.raw.startswith((b"{", b"\0")):  # a power cut may leave zeros
+            log.warning("%s, line %d: the record is cut, and was passed over", file_name, line.number)
+        else:
+            yield _checked(record, f"{file_name}, line {line.number},")
+
+
+def _last_record(line: bytes) -> Any:
     """A writer that was killed may leave half a line, to which another, still running, appends."""
+    text = line.decode(errors="replace")  # the cut may have split a character
     start = 0
     while start >= 0:
         with suppress(ValueError, RecursionError):
-            return json.loads(line[start:])
-        start = line.find(_RECORD_START, start + 1)
+            return json.loads(text[start:])
+        start = text.find(_RECORD_START, start + 1)
     return None
 
 
@@ -87,5 +85,5 @@ def _checked(record: Any, where: str) -> Record:
     if isinstance(version, int) and version > VERSION:
         raise UsageError(f"{where} has version {version}, and this nimkit reads traces up to {VERSION}. Upgrade it.")
     if version != VERSION or "attempts" not in record:
-        raise UsageError(f"{where} is not a trace record. Give a file that trace=PATH or --trace wrote.")
+        raise UsageError(f"{where} is not a trace record. Give a file that nimkit wrote as a trace.")
     return dict(record)

@@ -1,6 +1,7 @@
 """From a model's text to a value.
 
 decoding    JSON with one meaning, and the limits of size and nesting
+json_lines  files with a JSON value on each line
 fixes       the edits that have exactly one reading
 thought     the tags that reasoning models think between
 scan        where the thought and the attempts at JSON lie in a reply
