@@ -1,5 +1,6 @@
 """`nimkit mock`: serve the CPU stand-in for NIM."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,13 +34,18 @@ def mock(
     slots: Annotated[int | None, _flag("SLOTS", "Answers at once; the rest wait.")] = None,
     queue_limit: Annotated[int | None, _flag("QUEUE_LIMIT", "How many may wait for a slot.")] = None,
     damage: Annotated[list[str] | None, _flag("DAMAGE", "Spoilt replies: syntax=0.1,shape=0.05")] = None,
-    faults: Annotated[list[str] | None, _flag("FAULTS", "Wire faults: 503=0.1,cut=0.02")] = None,
+    faults: Annotated[list[str] | None, _flag("FAULTS", "HTTP faults: 503=0.1,cut=0.02")] = None,
     stall_seconds: Annotated[float | None, _flag("STALL_SECONDS", "How long a stall lasts.")] = None,
     thinking: Annotated[str | None, _flag("THINKING", "Where thought goes: none, field or tags.")] = None,
     tool_parser: Annotated[bool, _flag("TOOL_PARSER", "Whether tools may be chosen freely.")] = True,
     chunk_tokens: Annotated[int | None, _flag("CHUNK_TOKENS", "Tokens in a streamed event.")] = None,
     token_chars: Annotated[int | None, _flag("TOKEN_CHARS", "Characters in a token.")] = None,
     prose_words: Annotated[int | None, _flag("PROSE_WORDS", "Words in a reply with no schema.")] = None,
+    rules: Annotated[list[str] | None, _flag("RULES", "Requests to refuse: llama-3,no_empty_content")] = None,
+    quirks: Annotated[list[str] | None, _flag("QUIRKS", "Flaws behind HTTP 200: streamed_json_as_call")] = None,
+    calls_as_text: Annotated[str | None, _flag("CALLS_AS_TEXT", "Leave tool calls in the text: hermes")] = None,
+    adapters: Annotated[list[str] | None, _flag("ADAPTERS", "Names of LoRA adapters to serve too.")] = None,
+    script_only: Annotated[bool, _flag("SCRIPT_ONLY", "Refuse requests once the script has run out.")] = False,
 ) -> None:
     """Serve a stand-in for NIM that needs no GPU, and print its URL. Its replies are made up."""
     given = dict(locals())
@@ -48,9 +54,11 @@ def mock(
 
     try:
         given |= {"damage": _rates(damage), "faults": _rates(faults)}
-        settings = {name: given[name] for name in Settings.__dataclass_fields__ if given[name] is not None}
+        given |= {"rules": _items(rules), "quirks": _items(quirks), "adapters": _items(adapters)}
+        settings = {field.name: given[field.name] for field in fields(Settings) if given[field.name] is not None}
         server = Mock(keep=0, **settings)
-        server.script(*(read_script(script) if script else ()))
+        if script:
+            server.script(*read_script(script))
     except ValueError as error:
         raise typer.BadParameter(str(error)) from error
 
@@ -58,12 +66,21 @@ def mock(
         show(url)
         note(f"This is a mock ({profile}): no model is running, and every reply is simulated.")
 
-    server.run(host, [port] if health_port in (None, port) else [port, health_port or 0], announce)
+    ports = [port]
+    if health_port is not None and health_port != port:
+        ports.append(health_port)
+    server.run(host, ports, announce)
+
+
+def _items(flags: list[str] | None) -> list[str]:
+    """A flag may be repeated, and each may hold several items with commas between them."""
+    items = ",".join(flags or ()).split(",")
+    return [item.strip() for item in items if item.strip()]
 
 
 def _rates(flags: list[str] | None) -> dict[str, float]:
     rates = {}
-    for pair in filter(str.strip, ",".join(flags or ()).split(",")):
+    for pair in _items(flags):
         kind, _, rate = pair.partition("=")
         try:
             rates[kind.strip()] = float(rate)

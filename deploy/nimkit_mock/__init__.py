@@ -7,7 +7,22 @@ said, by way of `draft`, `grammar` and `damage`), `engine` (when) and `delivery`
 from nimkit_mock.damage import DAMAGE
 from nimkit_mock.mock import Mock
 from nimkit_mock.profiles import PROFILES
-from nimkit_mock.script import Fault, Reply, ToolCall
+from nimkit_mock.quirks import NOTATIONS, QUIRKS
+from nimkit_mock.rules import FAMILIES, RULES
+from nimkit_mock.script import Fault, Reply, ScriptExhausted, ToolCall
 from nimkit_mock.settings import Settings
 
-__all__ = ["DAMAGE", "PROFILES", "Fault", "Mock", "Reply", "Settings", "ToolCall"]
+__all__ = [
+    "DAMAGE",
+    "FAMILIES",
+    "NOTATIONS",
+    "PROFILES",
+    "QUIRKS",
+    "RULES",
+    "Fault",
+    "Mock",
+    "Reply",
+    "ScriptExhausted",
+    "Settings",
+    "ToolCall",
+]

@@ -6,6 +6,8 @@ from typing import Any
 from nimkit_mock.constraints import constraint_of
 from nimkit_mock.errors import Rejection
 from nimkit_mock.grammar import ANY_OBJECT, Constraint
+from nimkit_mock.quirks import without_lost_system
+from nimkit_mock.rules import check_rules
 from nimkit_mock.settings import Settings
 
 _NO_TOOL_PARSER = '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
@@ -28,6 +30,10 @@ class Call:
     def streamed(self) -> bool:
         return bool(self.body.get("stream"))
 
+    @property
+    def uses_tool_parser(self) -> bool:
+        return bool(self.body.get("tools")) and self.body.get("tool_choice") in (None, "auto")
+
     def stream_option(self, name: str) -> bool:
         options = self.body.get("stream_options")
         return isinstance(options, dict) and bool(options.get(name))
@@ -36,6 +42,8 @@ class Call:
 def read_call(body: dict[str, Any], settings: Settings, *, is_chat: bool, is_probe: bool) -> Call:
     try:
         messages = _messages(body["messages"]) if is_chat else [("user", _text(body["prompt"]))]
+        if is_chat:
+            check_rules(body, settings.rules)
         constraint = constraint_of(body, settings.server)
         tools, must_call = _tools(body, settings)
         if (temperature := body.get("temperature") or 0) < 0:
@@ -55,6 +63,8 @@ def read_call(body: dict[str, Any], settings: Settings, *, is_chat: bool, is_pro
         constraint = None
     elif constraint and not settings.server.strict:
         tools = []  # the grammar leaves the model no way to call one
+    if "system_lost_after_tool" in settings.quirks:
+        messages = without_lost_system(messages)
     prompt = sum(settings.tokens(len(text)) for _, text in messages) or 1
     budget = _budget(body, prompt, settings)
     return Call(body, settings, messages, constraint, tools, must_call, prompt, budget, is_chat, is_probe)

@@ -87,6 +87,7 @@ class Delivery:
                 await self._stall_if_dealt(run)
                 events = events[half:]
             unsent = await self._pace(response, run, events)
+            await run.reach(self.output.tokens)  # a tool parser may have held some back
         await response.write_eof(unsent + self.output.ending())
         return response
 

@@ -16,7 +16,7 @@ def describe(path: str, settings: Settings, metrics: Metrics, *, loaded: bool) -
     if (path == "/v1/health/live" and is_nim) or (path == "/live" and path in server.engine_routes):
         return _health("Service is live.")
     if path == "/v1/models":
-        response = web.json_response({"object": "list", "data": [_model(settings)]})
+        response = web.json_response({"object": "list", "data": _models(settings)})
     elif (path == "/v1/health/ready" and is_nim) or path in server.engine_routes:
         response = _health("Service is ready.")
     elif path == "/v1/version" and is_nim:
@@ -41,10 +41,17 @@ def _health(message: str) -> web.Response:
     return web.json_response({"object": "health.response", "message": message})
 
 
-def _model(settings: Settings) -> dict[str, Any]:
+def _models(settings: Settings) -> list[dict[str, Any]]:
     server = settings.server
-    context = {server.context_field: settings.max_model_len} if server.context_field else {}
-    return {"id": settings.model, "object": "model", "created": 0, "owned_by": server.owner, **context}
+    common = {"object": "model", "created": 0, "owned_by": server.owner}
+    base = {"id": settings.model, **common, "root": settings.model, "parent": None}
+    if server.context_field:
+        base[server.context_field] = settings.max_model_len
+    # vLLM lists each LoRA adapter after the base model, with no context length of its own.
+    adapters = [
+        {"id": name, **common, "root": f"/loras/{name}", "parent": settings.model} for name in settings.adapters
+    ]
+    return [base, *adapters]
 
 
 def _metadata(settings: Settings) -> dict[str, Any]:

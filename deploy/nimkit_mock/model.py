@@ -32,7 +32,7 @@ class Model:
                 compiled(call.constraint)
             except (ValueError, TypeError) as error:
                 raise BadGrammar(call.settings.server.bad_grammar.format(error=error)) from error
-        step = None if call.is_probe else self._script.next(call.body)
+        step = None if call.is_probe else self._script.next(call.body, required=call.settings.script_only)
         if step is None and not call.is_probe and (kind := self._draw(call.settings.faults)):
             step = Fault(kind)
         if not isinstance(step, Fault):

@@ -3,93 +3,144 @@
 import json
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from nimkit_mock import quirks
 from nimkit_mock.call import Call
+from nimkit_mock.rules import rule_names
 from nimkit_mock.script import Reply
 
 _serial = count(1)
 _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-_HOLE = "\0"  # marks where a chunk's text goes in an event that is serialised once
+_PLACEHOLDER = "\0"  # marks where a chunk's text goes in an event that is serialised once
 
 DONE = b"data: [DONE]\n\n"
 
 
 def encode(body: Any) -> bytes:
-    return _utf8(_dumps(body))
+    return _dumps(body).encode(errors="backslashreplace")  # a lone surrogate becomes its JSON escape
 
 
 def event(body: Any) -> bytes:
     return b"data: " + encode(body) + b"\n\n"
 
 
-def _utf8(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")  # a lone surrogate becomes its JSON escape
-
-
 class Output:
     """The reply, cut to the call's budget. A token is `token_chars` characters."""
 
     def __init__(self, call: Call, reply: Reply) -> None:
-        self._call, self._reply = call, reply
+        self._call = call
         self._serial = next(_serial)
         self._created = int(time.time())
-        named = isinstance(call.body.get("tool_choice"), dict)
-        self.finish_reason = reply.finish_reason or ("tool_calls" if reply.tool_calls and not named else "stop")
         self.tokens = 0
-        self._parts: dict[str | int, str] = {}  # by the message's field, or by the index of a tool call
-        for place, text in self._wanted():
-            room = (call.budget - self.tokens) * call.settings.token_chars
-            if room or not text:
-                self._parts[place] = text[:room]
-                self.tokens += call.settings.tokens(min(room, len(text)))
-            if len(text) > room:
-                self.finish_reason = "length"
+        self._is_cut = False
+        self._reply = self._parsed(self._within_budget(self._as_written(reply)))
 
-    def _wanted(self) -> Iterator[tuple[str | int, str]]:
-        reply, settings = self._reply, self._call.settings
-        text = reply.text
+    @property
+    def finish_reason(self) -> str:
+        if self._reply.finish_reason:
+            return self._reply.finish_reason
+        # vLLM reports "stop" for a call that the request named.
+        is_named = isinstance(self._call.body.get("tool_choice"), dict)
+        if self._reply.tool_calls and not is_named:
+            return "tool_calls"
+        return "stop"
+
+    def _as_written(self, reply: Reply) -> Reply:
+        """Whatever the server has no parser for stays in the text."""
+        settings = self._call.settings
+        if settings.calls_as_text:
+            reply = quirks.with_calls_as_text(reply, settings.calls_as_text)
         if reply.reasoning is not None and settings.thinking == "tags":
-            text = f"<think>\n{reply.reasoning}\n</think>\n{text or ''}"
-        elif reply.reasoning is not None:
-            yield settings.server.reasoning_field, reply.reasoning
-        if text is not None:
-            yield "content", text
-        if reply.refusal is not None:
-            yield "refusal", reply.refusal
-        yield from enumerate(call.text for call in reply.tool_calls)
+            text = f"<think>\n{reply.reasoning}\n</think>\n{reply.text or ''}"
+            reply = replace(reply, text=text, reasoning=None)
+        return reply
+
+    def _within_budget(self, reply: Reply) -> Reply:
+        reasoning = self._spend(reply.reasoning)
+        text = self._spend(reply.text)
+        refusal = self._spend(reply.refusal)
+        tool_calls = []
+        for tool_call in reply.tool_calls:
+            arguments = self._spend(tool_call.text)
+            if arguments is not None:
+                tool_calls.append(replace(tool_call, arguments=arguments))
+        finish_reason = "length" if self._is_cut else reply.finish_reason
+        return Reply(text, finish_reason, reasoning, refusal, tool_calls)
+
+    def _spend(self, text: str | None) -> str | None:
+        """As much of the text as the budget still allows; None if it allows nothing."""
+        if not text:
+            return text
+        settings = self._call.settings
+        room = (self._call.budget - self.tokens) * settings.token_chars
+        if len(text) > room:
+            self._is_cut = True
+            text = text[:room]
+        self.tokens += settings.tokens(len(text))
+        return text or None
+
+    def _parsed(self, reply: Reply) -> Reply:
+        call = self._call
+        if "streamed_json_as_call" in call.settings.quirks and call.streamed and call.uses_tool_parser:
+            reply = quirks.with_json_as_call(reply)
+        if "cut_call_looks_whole" in call.settings.quirks:
+            reply = quirks.with_cut_call_closed(reply)
+        return reply
+
+    def _texts(self) -> dict[str, str]:
+        """The message's fields of text, in the order in which they are generated."""
+        fields = {
+            self._call.settings.server.reasoning_field: self._reply.reasoning,
+            "content": self._reply.text,
+            "refusal": self._reply.refusal,
+        }
+        return {name: text for name, text in fields.items() if text is not None}
 
     def body(self) -> bytes:
-        message: dict[str, Any] = {"role": "assistant", "content": None, "refusal": None}
-        for place, text in self._parts.items():
-            if isinstance(place, int):
-                message.setdefault("tool_calls", []).append(self._tool_call(place, text))
-            else:
-                message[place] = text
+        message: dict[str, Any] = {"role": "assistant", "content": None, "refusal": None, **self._texts()}
+        if calls := self._reply.tool_calls:
+            message["tool_calls"] = [self._tool_call(index, call.text) for index, call in enumerate(calls)]
         choice = self._choice("message", message, self.finish_reason)
-        return encode(self._envelope("chat.completion", [choice]) | {"usage": self._usage(self.tokens)})
+        return encode(self._envelope("chat.completion", [choice]) | {"usage": self._usage()})
 
     def events(self) -> Iterator[tuple[int, bytes]]:
         """Each event of the answer itself, with the number of tokens that must exist before it is sent."""
-        settings, made = self._call.settings, 0
+        settings = self._call.settings
         size = settings.chunk_tokens * settings.token_chars
+        made = 0
+        if "null_event" in settings.quirks:
+            yield 1, event(None)
         yield 1, self._chunk({"role": "assistant", "content": ""})
-        for place, text in self._parts.items():
-            delta: dict[str, Any] = {str(place): _HOLE}
-            if isinstance(place, int):
-                yield made + 1, self._chunk({"tool_calls": [{"index": place, **self._tool_call(place, "")}]})
-                delta = {"tool_calls": [{"index": place, "function": {"arguments": _HOLE}}]}
-            before, _, after = self._chunk(delta).rpartition(encode(_HOLE))
+        for opening, delta, text in self._parts():
+            if opening:
+                yield made + 1, self._chunk(opening)
+            before, _, after = self._chunk(delta).rpartition(encode(_PLACEHOLDER))
             for start in range(0, len(text), size):
                 piece = text[start : start + size]
                 made += settings.tokens(len(piece))
                 yield made, before + encode(piece) + after
+        if "call_streamed_twice" in settings.quirks:
+            calls = self._reply.tool_calls
+            for index, call in enumerate(calls):
+                again = {"index": len(calls) + index, **self._tool_call(index, call.text)}
+                yield made, self._chunk({"tool_calls": [again]})
+
+    def _parts(self) -> Iterator[tuple[dict[str, Any] | None, dict[str, Any], str]]:
+        """For each text that is streamed: the delta that opens it, the delta for a piece of it, and the text."""
+        for name, text in self._texts().items():
+            yield None, {name: _PLACEHOLDER}, text
+        for index, call in enumerate(self._reply.tool_calls):
+            opening = {"tool_calls": [{"index": index, **self._tool_call(index, "")}]}
+            delta = {"tool_calls": [{"index": index, "function": {"arguments": _PLACEHOLDER}}]}
+            yield opening, delta, call.text
 
     def ending(self) -> bytes:
         events = self._chunk({}, self.finish_reason)
         if self._call.stream_option("include_usage"):
-            events += event(self._envelope("chat.completion.chunk", []) | {"usage": self._usage(self.tokens)})
+            events += event(self._envelope("chat.completion.chunk", []) | {"usage": self._usage()})
         return events + DONE
 
     def _chunk(self, delta: dict[str, Any], finish_reason: str | None = None) -> bytes:
@@ -104,14 +155,21 @@ class Output:
             "id": f"chatcmpl-{self._serial:016x}",
             "object": kind if self._call.is_chat else "text_completion",
             "created": self._created,
-            "model": self._call.settings.model,
+            "model": self._call.body.get("model") or self._call.settings.model,
             "choices": choices,
         }
 
     def _tool_call(self, index: int, arguments: str) -> dict[str, Any]:
-        function = {"name": self._reply.tool_calls[index].name, "arguments": arguments}
-        return {"id": f"call-{self._serial:x}-{index}", "type": "function", "function": function}
+        call = self._reply.tool_calls[index]
+        function = {"name": call.name, "arguments": arguments}
+        return {"id": call.id or self._new_id(index), "type": "function", "function": function}
 
-    def _usage(self, tokens: int) -> dict[str, int]:
+    def _new_id(self, index: int) -> str:
+        # A server gives ids that its own template accepts.
+        if "nine_character_ids" in rule_names(self._call.settings.rules):
+            return f"{self._serial:06x}{index:03x}"[-9:]
+        return f"call-{self._serial:x}-{index}"
+
+    def _usage(self) -> dict[str, int]:
         prompt = self._call.prompt_tokens
-        return {"prompt_tokens": prompt, "completion_tokens": tokens, "total_tokens": prompt + tokens}
+        return {"prompt_tokens": prompt, "completion_tokens": self.tokens, "total_tokens": prompt + self.tokens}

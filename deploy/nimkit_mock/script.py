@@ -16,6 +16,7 @@ WIRE_FAULTS = ("reset", "cut", "error_event", "stall", "degraded", "html_504", "
 class ToolCall:
     name: str
     arguments: Any  # plain data, or text that is sent as written
+    id: str | None = None  # by default, a new one
 
     @property
     def text(self) -> str:
@@ -47,14 +48,23 @@ class Fault:
             )
 
 
+class ScriptExhausted(AssertionError):
+    """A request came after the script's last step, under the setting `script_only`."""
+
+
 class Script:
     def __init__(self) -> None:
         self.steps: deque[Any] = deque()
         self.responder: Callable[[dict[str, Any]], Any] | None = None
 
-    def next(self, body: dict[str, Any]) -> Any:
+    def next(self, body: dict[str, Any], *, required: bool) -> Any:
         """What to answer this request with; None leaves it to the model."""
-        step = self.steps.popleft() if self.steps else self.responder
+        if self.steps:
+            step = self.steps.popleft()
+        elif self.responder or not required:
+            step = self.responder
+        else:
+            raise ScriptExhausted("the mock's script has run out. Add a step, or turn script_only off.")
         return step(body) if callable(step) else step
 
 

@@ -21,7 +21,7 @@ from nimkit_mock.errors import BadGrammar, Rejection
 from nimkit_mock.management import describe, still_loading
 from nimkit_mock.model import Model
 from nimkit_mock.output import Output, encode
-from nimkit_mock.script import Script
+from nimkit_mock.script import Script, ScriptExhausted
 from nimkit_mock.settings import Settings
 
 if TYPE_CHECKING:
@@ -115,6 +115,9 @@ class Server:
             if isinstance(rejection, BadGrammar) and call.streamed and settings.server.errors == "nested":
                 return failed_stream(rejection)  # vLLM has sent its 200 by then
             raise
+        except ScriptExhausted as error:
+            self._record.error = self._record.error or error
+            raise Rejection(str(error)) from error  # not a 500, which a client would retry
         except Exception as error:  # most likely in a test's own function, so that test must hear of it
             self._record.error = self._record.error or error
             raise Rejection(f"The mock failed: {error!r}", 500) from error
@@ -146,7 +149,8 @@ def _check_key(request: web.Request, key: str) -> None:
 
 
 def _check_model(body: dict[str, Any], settings: Settings) -> None:
-    if (model := body.get("model")) and model != settings.model:
+    model = body.get("model")
+    if model and model != settings.model and model not in settings.adapters:
         raise Rejection(f"The model `{model}` does not exist.", 404)
 
 

@@ -1,11 +1,13 @@
 """Everything about a mock that can be set, and changed while it runs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
 from nimkit_mock.damage import DAMAGE
 from nimkit_mock.profiles import PROFILES, Profile
+from nimkit_mock.quirks import NOTATIONS, QUIRKS
+from nimkit_mock.rules import FAMILIES, RULES
 from nimkit_mock.script import Fault
 
 _AT_LEAST = {
@@ -44,6 +46,11 @@ class Settings:
     chunk_tokens: int = 1
     token_chars: int = 4
     prose_words: int = 12
+    rules: Sequence[str] = ()
+    quirks: Sequence[str] = ()
+    calls_as_text: str | None = None
+    adapters: Sequence[str] = ()
+    script_only: bool = False
 
     def __post_init__(self) -> None:
         _check_choice("profile", self.profile, PROFILES)
@@ -52,6 +59,15 @@ class Settings:
             value = getattr(self, name)
             if value is not None and not least <= value < inf:
                 raise ValueError(f"{name} must be a number of at least {least}, not {value}")
+        for name in ("rules", "quirks", "adapters"):
+            if isinstance(value := getattr(self, name), str):
+                raise ValueError(f"{name} must be a list of names, such as [{value!r}]")
+        for rule in self.rules:
+            _check_choice("rule", rule, [*RULES, *FAMILIES])
+        for quirk in self.quirks:
+            _check_choice("quirk", quirk, QUIRKS)
+        if self.calls_as_text is not None:
+            _check_choice("notation", self.calls_as_text, NOTATIONS)
         for kind in self.damage:
             _check_choice("damage", kind, DAMAGE)
         for kind in self.faults:

@@ -31,8 +31,8 @@ _NO_DRAFT = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError
 
 
 def schema_in(messages: list[tuple[str, str]]) -> str | None:
-    """The JSON Schema that a model would answer: the last in the instructions, else the user's last."""
-    for roles in (("system", "developer"), ("user",)):
+    """The JSON Schema that a model would answer: the last in the instructions, else the user's, else a tool's."""
+    for roles in (("system", "developer"), ("user",), ("tool",)):
         for role, text in reversed(messages):
             if role in roles and (found := _last_schema(text)):
                 return found

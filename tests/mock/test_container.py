@@ -142,6 +142,14 @@ def test_the_command_plays_a_script_as_an_editor_saves_it(tmp_path):
         assert [post(mock).status_code for _ in range(2)] == [429, 503]
 
 
+def test_lists_of_names_come_from_flags_and_variables():
+    flags = ["--port", 0, "--adapters", "sql, law", "--adapters", "tax", "--script-only"]
+    with command(*flags, NIMKIT_MOCK_RULES="llama-3,no_stream_options") as (_, mock):
+        assert [model["id"] for model in get(mock, "/v1/models").json()["data"][1:]] == ["sql", "law", "tax"]
+        assert "stream_options" in post(mock, stream_options={}).text
+        assert "run out" in post(mock).text
+
+
 @pytest.mark.parametrize(
     ("flags", "words"), [(["--profile", "nim"], "nim-2-vllm"), (["--damage", "syntax"], "KIND=RATE")]
 )
