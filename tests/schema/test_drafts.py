@@ -54,7 +54,7 @@ READINGS = {
 
 
 @pytest.mark.parametrize(("schema", "good", "bad"), READINGS.values(), ids=READINGS)
-def test_a_spelling_is_read_as_its_author_meant(schema, good, bad):
+def test_a_keyword_is_read_as_its_author_meant(schema, good, bad):
     assert accepts(schema, good)
     assert not accepts(schema, bad)
 

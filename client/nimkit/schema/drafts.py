@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from functools import cached_property
 from typing import Any
 
 from nimkit.errors import SchemaError
@@ -23,13 +24,13 @@ from nimkit.schema.nodes import (
     Schema,
     neighbours,
     pointer,
-    types_of,
     walk,
 )
+from nimkit.schema.openapi import Discriminators, Target, is_nullable, or_null
 from nimkit.schema.patterns import cost, portable
 from nimkit.schema.references import References
 
-_UNDECLARED = 9999  # read as the newest draft, with every older spelling allowed
+_UNDECLARED = 9999  # read as the newest draft, with every older keyword allowed
 _DRAFT = re.compile(r"json-schema\.org/draft(?:-0(\d)|/(2019|2020))")
 _SINCE = {
     **dict.fromkeys(["const", "contains", "propertyNames"], 6),
@@ -51,7 +52,8 @@ _NEVER_OBJECTS = frozenset(
     | {"exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems"}
     | {"minProperties", "maxProperties", "minContains", "maxContains"}
 )
-_SPENT = frozenset({"id", "definitions", "additionalItems", "dependencies", "nullable"})
+# What these say is said by other keywords in the normal form.
+_REPLACED = frozenset({"id", "definitions", "additionalItems", "dependencies", "nullable", "discriminator"})
 
 
 def normal_form(schema: Schema) -> Schema:
@@ -64,8 +66,11 @@ def normal_form(schema: Schema) -> Schema:
 def _check_depth(schema: Schema) -> None:
     level: list[Any] = [schema]
     for _ in range(limits.MAX_DEPTH):
-        held = (item for node in level for item in (node.values() if isinstance(node, dict) else node))
-        if not (level := [item for item in held if isinstance(item, (dict, list))]):
+        below: list[Any] = []
+        for node in level:
+            below += node.values() if isinstance(node, dict) else node
+        level = [item for item in below if isinstance(item, (dict, list))]
+        if not level:
             return
     raise SchemaError(f"the schema is nested deeper than the limit of {limits.MAX_DEPTH} levels")
 
@@ -77,7 +82,9 @@ def _within(count: int, limit: int, what: str) -> None:
 
 def _draft_of(schema: Schema) -> int:
     match = _DRAFT.search(str(schema.get("$schema")))
-    draft = int(match[1] or match[2]) if match else _UNDECLARED
+    if not match:
+        return _UNDECLARED
+    draft = int(match[1] or match[2])
     if draft < 4:
         raise SchemaError(f"draft {draft} is not supported: write the schema in draft 4 or later")
     return draft
@@ -87,12 +94,13 @@ class _Reader:
     def __init__(self, source: Schema) -> None:
         self._source = source
         self._draft = _draft_of(source)
-        self._references: References | None = None
         self._names = Names()
         self._defined: dict[int, str] = {}
         self._pending: deque[tuple[str, Any]] = deque()
         self._patterns: dict[str, str] = {}
-        self._count = self._pattern_size = 0
+        self._count = 0
+        self._pattern_size = 0
+        self._discriminators = Discriminators(source, self._resolve)
 
     def read(self) -> Schema:
         root = self._node(self._source, "#")
@@ -112,16 +120,19 @@ class _Reader:
             raise SchemaError(f"a schema must be an object{example}, not {source!r:.40}", path)
         self._count += 1
         _within(self._count, limits.MAX_SUBSCHEMAS, "subschemas")
+        source = self._discriminators.rewrite(source)
         node: Schema = {}
-        for keyword, value in self._respelt(source).items():
+        for keyword, value in self._upgraded(source).items():
             if keyword in _ANNOTATIONS:
                 if isinstance(value, _ANNOTATIONS[keyword]):
                     node[keyword] = value
-            elif keyword[:1] != "$" and keyword not in _SPENT:
+            elif keyword[:1] != "$" and keyword not in _REPLACED:
                 self._read_keyword(node, keyword, value, path)
         for keyword in _REFERENCES:
             if keyword in source and _SINCE.get(keyword, 0) <= self._draft:
-                self._refer(node, source, keyword, path)
+                self._refer(node, self._resolve(source, keyword, path))
+        if is_nullable(source):
+            return or_null(node)
         return node
 
     def _read_keyword(self, node: Schema, keyword: str, value: Any, path: str) -> None:
@@ -135,17 +146,24 @@ class _Reader:
         elif keyword in HOLDS_NAMED:
             if not isinstance(value, dict):
                 raise SchemaError(f"{keyword} must be an object that maps names to schemas", path)
-            held = node[keyword] = dict[str, Node]()
-            for name, source in value.items():
-                child = self._node(source, pointer(here, name))
-                name = self._pattern(name) if keyword == "patternProperties" else name
-                held[name] = {"allOf": [held[name], child]} if name in held else child
+            node[keyword] = self._named_nodes(keyword, value, here)
         elif keyword == "pattern" and isinstance(value, str):
             node[keyword] = self._pattern(value)
         elif not isinstance(value, dict) or keyword in _KEEPS_OBJECTS:
             node[keyword] = value
         elif keyword in _NEVER_OBJECTS:
             raise SchemaError(f"{keyword} cannot be an object; a field of that name goes in properties", path)
+
+    def _named_nodes(self, keyword: str, sources: Schema, path: str) -> dict[str, Node]:
+        nodes: dict[str, Node] = {}
+        for name, source in sources.items():
+            child = self._node(source, pointer(path, name))
+            if keyword == "patternProperties":
+                name = self._pattern(name)
+            if name in nodes:  # two patterns turned out to be the same
+                child = {"allOf": [nodes[name], child]}
+            nodes[name] = child
+        return nodes
 
     def _pattern(self, pattern: str) -> str:
         if pattern not in self._patterns:
@@ -154,39 +172,52 @@ class _Reader:
             self._patterns[pattern] = portable(pattern)
         return self._patterns[pattern]
 
-    def _refer(self, node: Schema, source: Schema, keyword: str, path: str) -> None:
-        if self._references is None:
-            ids = ("id",) if self._draft == 4 else ("$id", "id") if self._draft == _UNDECLARED else ("$id",)
-            self._references = References(self._source, id_keywords=ids, ref_hides_siblings=self._draft <= 7)
-        found, name = self._references.resolve(source, keyword, path)
-        if id(found) not in self._defined:
-            self._defined[id(found)] = self._names.new(name)
-            self._pending.append((self._defined[id(found)], found))
+    @cached_property
+    def _references(self) -> References:
+        id_keywords: tuple[str, ...] = ("$id",)
+        if self._draft == 4:
+            id_keywords = ("id",)
+        elif self._draft == _UNDECLARED:
+            id_keywords = ("$id", "id")
+        return References(self._source, id_keywords=id_keywords, ref_hides_siblings=self._draft <= 7)
+
+    def _resolve(self, source: Schema, keyword: str = "$ref", path: str = "#") -> Target:
+        reference = source[keyword]
+        if isinstance(reference, Target):
+            return reference
+        return Target(*self._references.resolve(source, keyword, path))
+
+    def _refer(self, node: Schema, target: Target) -> None:
+        key = id(target.schema)
+        if key not in self._defined:
+            self._defined[key] = self._names.new(target.name)
+            self._pending.append((self._defined[key], target.schema))
             _within(len(self._defined), limits.MAX_DEFINITIONS, "definitions")
-        reference = DEFS + self._defined[id(found)]
+        reference = DEFS + self._defined[key]
         if node.setdefault("$ref", reference) != reference:
             node.setdefault("allOf", []).append({"$ref": reference})
 
-    def _respelt(self, source: Schema) -> Schema:
-        """One node in the words of draft 2020-12, without those that its own draft ignores."""
+    def _upgraded(self, source: Schema) -> Schema:
+        """One node in the keywords of draft 2020-12, without those that its own draft ignores."""
         if self._draft <= 7 and "$ref" in source:
             return {key: source[key] for key in ("title", "description", "default") if key in source}
         node = {key: value for key, value in source.items() if _SINCE.get(key, 0) <= self._draft}
-        _respell_bounds(node)
-        _respell_tuple(node)
-        _respell_requirements(node)
-        if self._draft == _UNDECLARED and node.get("nullable") is True:
-            return _or_null(node)
+        _upgrade_bounds(node)
+        _upgrade_tuple(node)
+        _upgrade_requirements(node)
         return node
 
 
-def _respell_bounds(node: Schema) -> None:
+def _upgrade_bounds(node: Schema) -> None:
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
+        if not isinstance(node.get(exclusive), bool):
+            continue
+        is_exclusive = node.pop(exclusive)
+        if is_exclusive and bound in node:
             node[exclusive] = node.pop(bound)
 
 
-def _respell_tuple(node: Schema) -> None:
+def _upgrade_tuple(node: Schema) -> None:
     if isinstance(node.get("items"), list):
         if prefix := node.pop("items"):
             node["prefixItems"] = prefix
@@ -194,7 +225,7 @@ def _respell_tuple(node: Schema) -> None:
             node["items"] = node["additionalItems"]
 
 
-def _respell_requirements(node: Schema) -> None:
+def _upgrade_requirements(node: Schema) -> None:
     if isinstance(dependencies := node.get("dependencies"), dict):
         for key, needs in dependencies.items():
             keyword = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
@@ -209,15 +240,6 @@ def _respell_requirements(node: Schema) -> None:
         marked = [name for name, field in fields if isinstance(field, dict) and field.get("required") is True]
         if required or marked:
             node["required"] = list(dict.fromkeys(required + marked))
-
-
-def _or_null(node: Schema) -> Schema:
-    """OpenAPI's `nullable`."""
-    if isinstance(node.get("type"), (str, list)) and "null" not in types_of(node):
-        node["type"] = [*types_of(node), "null"]
-    if isinstance(node.get("enum"), list) and None not in node["enum"]:
-        node["enum"] = [*node["enum"], None]
-    return node
 
 
 def _check_cycles(root: Schema) -> None:
