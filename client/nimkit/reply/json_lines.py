@@ -26,17 +26,18 @@ class JsonLine(NamedTuple):
     @property
     def is_cut(self) -> bool:
         """Whether it may be the half of a last line that a killed writer left."""
-        return self.fault is not None and not self.raw.endswith(b"\n")
+        return self.fault is not None and not self.raw.endswith((b"\n", b"\r"))
 
 
 def read_json_lines(path: str | PathLike[str]) -> Iterator[JsonLine]:
     """The lines of a UTF-8 file. It is read once, so it may be a pipe."""
     try:
-        file = Path(path).open("rb")  # noqa: SIM115  # closed below, where a caller's OSError is not caught
+        # Text mode knows every kind of line end, and Latin-1 gives each byte back as it was.
+        file = Path(path).open(encoding="latin-1", newline="")  # noqa: SIM115  # closed below
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from None
     with file:
-        yield from json_lines(file)
+        yield from json_lines(line.encode("latin-1") for line in file)
 
 
 def json_lines(lines: Iterable[bytes], decode: Callable[[str], Any] = json.loads) -> Iterator[JsonLine]:
