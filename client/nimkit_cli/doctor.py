@@ -49,14 +49,18 @@ def doctor(
         show(json.dumps(report.as_json(), indent=2))
     else:
         _show(report)
-    raise typer.Exit(1 if report.counts["fail"] else 0)
+    if report.counts["fail"]:
+        raise typer.Exit(1)
 
 
 def _show(report: Report) -> None:
     """Lines, not a table: a fix is often a command, which must stay whole to be copied."""
     width = max((len(finding.check) for finding in report.findings), default=0)
     for release, findings in groupby(report.findings, lambda finding: finding.release):
-        show(f"Release {release} in {report.namespace}, on {report.cluster}" if release else report.cluster)
+        if release:
+            show(f"Release {release} in {report.namespace}, on {report.cluster}")
+        else:
+            show(report.cluster)
         for finding in findings:
             status = finding.status.upper() if finding.status in ("warn", "fail") else finding.status
             show(f"  {status:7}  {finding.check:{width}}  {finding.summary}")

@@ -1,4 +1,4 @@
-"""The one door to the Kubernetes API. It sends GET and nothing else."""
+"""The only client of the Kubernetes API. It sends GET and nothing else."""
 
 import json
 import os
@@ -66,14 +66,18 @@ class Cluster:
 
     def json(self, path: str, **query: Any) -> Any:
         text = self.text(path, **query)
+        if text is None:
+            return None
         try:
-            return None if text is None else json.loads(text)
+            return json.loads(text)
         except ValueError:
             raise Unknown(f"The reply to {path} is not JSON.") from None
 
     def get(self, model: type[P], path: str) -> P | None:
         found = self.json(path)
-        return None if found is None else _parse(model, found, path)
+        if found is None:
+            return None
+        return _parse(model, found, path)
 
     def list(self, model: type[P], path: str, **query: Any) -> list[P]:
         items: list[P] = []
@@ -104,12 +108,13 @@ class Cluster:
         except _Refused as refusal:
             return refusal
         except Unknown as error:
-            reply, cause = None, quote(error.evidence or str(error))
-        else:
-            cause = "it is no Kubernetes API"
-        if isinstance(reply, dict) and "gitVersion" in reply:
-            return str(reply["gitVersion"])
-        raise ClusterError(
+            raise self._unreachable(quote(error.evidence or str(error))) from None
+        if not isinstance(reply, dict) or "gitVersion" not in reply:
+            raise self._unreachable("it is no Kubernetes API")
+        return str(reply["gitVersion"])
+
+    def _unreachable(self, cause: str) -> ClusterError:
+        return ClusterError(
             f"Cannot reach the cluster at {self.address} ({cause}). Check that `kubectl version` works, "
             "or pick another --context."
         )

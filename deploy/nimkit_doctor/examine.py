@@ -1,4 +1,4 @@
-"""The two examinations: gather, then judge."""
+"""The two reports, before and after an install: gather facts, then run the checks."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nimkit.errors import UsageError
 from nimkit_doctor.checks import judge_cluster, judge_installed, judge_planned
 from nimkit_doctor.cluster import Cluster, ClusterError
-from nimkit_doctor.gather import Survey
+from nimkit_doctor.gather import FactReader
 from nimkit_doctor.objects import Object, Workload
 from nimkit_doctor.release import Release
 from nimkit_doctor.report import Finding, Report
@@ -18,26 +18,35 @@ def before_install(cluster: Cluster, objects: Sequence[Object], namespace: str |
     """Whether the releases in these manifests can start."""
     workloads = [item for item in objects if isinstance(item, Workload) and item.release]
     namespace = _valid(namespace or workloads[0].namespace or cluster.namespace)
-    survey = Survey(cluster, namespace)
+    reader = FactReader(cluster, namespace)
     findings = []
     for name in sorted({workload.release for workload in workloads}):
-        # Objects without our labels count too: a Secret may come from a parent chart.
-        own = [o for o in objects if o.release == name or not (o.release or isinstance(o, Workload))]
+        own = [item for item in objects if _counts_for(name, item)]
         release = Release(name, namespace, own)
-        findings += judge_planned(release, survey.planned(release))
+        findings += judge_planned(release, reader.planned(release))
     return Report(cluster.address, namespace, findings)
+
+
+def _counts_for(release: str, item: Object) -> bool:
+    if item.release:
+        return item.release == release
+    # Objects without our labels count too: a Secret may come from a parent chart.
+    return not isinstance(item, Workload)
 
 
 def after_install(cluster: Cluster, name: str | None = None, namespace: str | None = None) -> Report:
     """How the named release is doing; with no name, every release in the namespace."""
     namespace = _valid(namespace or cluster.namespace)
-    survey = Survey(cluster, namespace)
-    installed, hidden = survey.releases()
-    if releases := [release for release in installed if name in (None, release.name)]:
-        findings = [f for release in releases for f in judge_installed(release, survey.running(release))]
+    reader = FactReader(cluster, namespace)
+    installed, hidden = reader.releases()
+    releases = [release for release in installed if name is None or release.name == name]
+    if releases:
+        findings = []
+        for release in releases:
+            findings += judge_installed(release, reader.running(release))
         return Report(cluster.address, namespace, findings)
 
-    findings = judge_cluster(Release("", namespace, []), survey.shared)
+    findings = judge_cluster(Release("", namespace, []), reader.shared)
     if hidden:
         unseen = Finding("unknown", f"No release was found, but one may be hidden. {hidden}", check="workload")
         return Report(cluster.address, namespace, [*findings, unseen])

@@ -24,6 +24,13 @@ def known(fact: T | Unknown) -> T:
     return fact
 
 
+def or_empty(fact: Sequence[T] | Unknown) -> Sequence[T]:
+    """For a check that can go on without the fact."""
+    if isinstance(fact, Unknown):
+        return ()
+    return fact
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
     """What a ready server said to the SDK's probe."""

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 from nimkit_doctor.checks.platform import needed_apis, needed_objects
 from nimkit_doctor.cluster import Cluster
-from nimkit_doctor.facts import Facts, Unknown
+from nimkit_doctor.facts import Facts, Unknown, or_empty
 from nimkit_doctor.objects import (
     Autoscaler,
     Claim,
@@ -28,14 +28,14 @@ from nimkit_doctor.release import Release
 
 T = TypeVar("T")
 
-_OURS = "app.kubernetes.io/name=nimkit"
+_OUR_LABEL = "app.kubernetes.io/name=nimkit"
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _LOG_TAIL = {"tailLines": 1000, "limitBytes": 4 * 2**20}
-_GROUPS = "leaderworkerset.x-k8s.io/v1"
+_LEADER_WORKER_API = "leaderworkerset.x-k8s.io/v1"
 _INSTALLED: list[tuple[type[Object], str]] = [
     (Workload, "/apis/apps/v1/namespaces/{}/deployments"),
     (Workload, "/apis/apps/v1/namespaces/{}/statefulsets"),
-    (Workload, f"/apis/{_GROUPS}/namespaces/{{}}/leaderworkersets"),
+    (Workload, f"/apis/{_LEADER_WORKER_API}/namespaces/{{}}/leaderworkersets"),
     (Workload, "/apis/batch/v1/namespaces/{}/jobs"),
     (Autoscaler, "/apis/autoscaling/v2/namespaces/{}/horizontalpodautoscalers"),
 ]
@@ -52,7 +52,7 @@ def _escape(name: str) -> str:
     return quote(name, safe="")
 
 
-class Survey:
+class FactReader:
     """Reads one namespace. What its releases share is read once."""
 
     def __init__(self, cluster: Cluster, namespace: str) -> None:
@@ -63,18 +63,24 @@ class Survey:
     def releases(self) -> tuple[list[Release], Unknown | None]:
         """The installed releases, and the reason if some may be hidden."""
         # Someone with narrow rights is refused even a kind that the cluster does not have.
-        has_groups = attempt(self._kinds, _GROUPS)
-        lists = [
-            attempt(self._cluster.list, model, path.format(self._namespace), labelSelector=_OURS)
-            for model, path in _INSTALLED
-            if has_groups or _GROUPS not in path
-        ]
-        # A LeaderWorkerSet owns StatefulSets, which are not the chart's.
-        objects = [o for found in lists if not isinstance(found, Unknown) for o in found if not o.owners]
-        pods = [] if isinstance(self._pods, Unknown) else self._pods
-        names = sorted({item.release for item in [*objects, *pods]} - {""})
-        releases = [Release(n, self._namespace, [o for o in objects if o.release == n]) for n in names]
-        return releases, next((found for found in lists if isinstance(found, Unknown)), None)
+        has_leader_worker_sets = attempt(self._kinds, _LEADER_WORKER_API)
+        objects: list[Object] = []
+        hidden: Unknown | None = None
+        for model, path in _INSTALLED:
+            if _LEADER_WORKER_API in path and not has_leader_worker_sets:
+                continue
+            found = attempt(self._cluster.list, model, path.format(self._namespace), labelSelector=_OUR_LABEL)
+            if isinstance(found, Unknown):
+                hidden = hidden or found
+            else:
+                # A LeaderWorkerSet owns StatefulSets, which are not the chart's.
+                objects += [item for item in found if not item.owners]
+        names = {item.release for item in [*objects, *or_empty(self._pods)] if item.release}
+        releases = []
+        for name in sorted(names):
+            own = [item for item in objects if item.release == name]
+            releases.append(Release(name, self._namespace, own))
+        return releases, hidden
 
     @cached_property
     def shared(self) -> Facts:
@@ -101,8 +107,8 @@ class Survey:
             self.shared,
             pods=self._pods_of(release),
             kinds={api: attempt(self._kinds, api) for api in needed_apis(release)},
-            secrets={n: attempt(get, Secret, f"{core}/secrets/{_escape(n)}") for n in secrets},
-            config_maps={n: attempt(get, ConfigMap, f"{core}/configmaps/{_escape(n)}") for n in config_maps},
+            secrets={name: attempt(get, Secret, f"{core}/secrets/{_escape(name)}") for name in secrets},
+            config_maps={name: attempt(get, ConfigMap, f"{core}/configmaps/{_escape(name)}") for name in config_maps},
             others={
                 (kind, name): attempt(get, Object, f"{folder}/{_escape(name)}")
                 for (kind, name), folder in needed_objects(release).items()
@@ -111,8 +117,7 @@ class Survey:
 
     def running(self, release: Release) -> Facts:
         """The same, with what tells how the release is doing."""
-        found = self._pods_of(release)
-        pods = [] if isinstance(found, Unknown) else found
+        pods = or_empty(self._pods_of(release))
         server = next((pod for pod in pods if pod.component == "server" and pod.ready), None)
         return replace(
             self.planned(release),
@@ -128,7 +133,7 @@ class Survey:
 
     @cached_property
     def _pods(self) -> list[Pod] | Unknown:
-        return attempt(self._cluster.list, Pod, f"{self._core}/pods", labelSelector=_OURS)
+        return attempt(self._cluster.list, Pod, f"{self._core}/pods", labelSelector=_OUR_LABEL)
 
     @cached_property
     def _events(self) -> list[Event] | Unknown:
@@ -140,13 +145,21 @@ class Survey:
         return [pod for pod in self._pods if release.owns(pod) and not pod.deleted]
 
     def _kinds(self, api: str) -> list[str] | None:
-        found = self._cluster.json("/api/v1" if api == "v1" else f"/apis/{quote(api)}")
-        return None if found is None else [resource["kind"] for resource in found.get("resources") or ()]
+        path = "/api/v1" if api == "v1" else f"/apis/{quote(api)}"
+        found = self._cluster.json(path)
+        if found is None:
+            return None
+        return [resource["kind"] for resource in found.get("resources") or ()]
 
     def _log(self, pod: Pod, status: ContainerStatus) -> str | Unknown:
         """The last run and this one together, since a container may restart while we read."""
-        runs = ["true", "false"] if status.restart_count else ["false"]
         path = f"{self._core}/pods/{pod.name}/log"
-        logs = [attempt(self._cluster.text, path, container=status.name, previous=p, **_LOG_TAIL) for p in runs]
+        read = partial(attempt, self._cluster.text, path, container=status.name, **_LOG_TAIL)
+        logs = []
+        if status.restart_count:
+            logs.append(read(previous="true"))
+        logs.append(read(previous="false"))
         texts = [log for log in logs if isinstance(log, str)]
-        return "\n".join(texts) if texts else logs[0] or ""
+        if texts:
+            return "\n".join(texts)
+        return logs[0] or ""

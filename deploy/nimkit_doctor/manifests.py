@@ -42,8 +42,10 @@ def _documents(data: bytes) -> Iterator[dict[str, Any]]:
         place = f" at line {mark.line + 1}" if mark else ""
         raise UsageError(f"The manifests cannot be read as YAML{place}. {_HOW}") from None
     for document in documents:
-        items = document.get("items") if isinstance(document, dict) else None
-        for item in items if isinstance(items, list) else [document]:
+        items = [document]
+        if isinstance(document, dict) and isinstance(document.get("items"), list):  # a List, as kubectl prints
+            items = document["items"]
+        for item in items:
             if isinstance(item, dict) and isinstance(item.get("kind"), str):
                 yield item
 

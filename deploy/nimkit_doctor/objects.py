@@ -21,6 +21,7 @@ Amounts = dict[str, Annotated[Decimal, BeforeValidator(_quantity)]]
 
 
 def at(path: str, default: Any = None) -> Any:
+    """A field that is read from a dotted path in the object."""
     return Field(default, validation_alias=AliasPath(*path.split(".")))
 
 
@@ -60,15 +61,19 @@ class Object(Part):
 
     @property
     def release(self) -> str:
-        ours = self.labels.get("app.kubernetes.io/name") == "nimkit"
-        return self.labels.get("app.kubernetes.io/instance", "") if ours else ""
+        if self.labels.get("app.kubernetes.io/name") != "nimkit":
+            return ""
+        return self.labels.get("app.kubernetes.io/instance", "")
 
     @property
     def component(self) -> str:
         return self.labels.get("app.kubernetes.io/component", "")
 
     def condition(self, type: str, status: str = "True") -> Condition | None:
-        return next((c for c in self.conditions if (c.type, c.status) == (type, status)), None)
+        for condition in self.conditions:
+            if condition.type == type and condition.status == status:
+                return condition
+        return None
 
 
 class Reference(Named):

@@ -19,10 +19,10 @@ _SECONDS = 60
 
 
 def probe(cluster: Cluster, pod: Pod) -> Answer:
-    ports = [p.container_port for c in pod.containers for p in c.ports if p.name == "http-openai"]
+    ports = [port for container in pod.containers for port in container.ports if port.name == "http-openai"]
     if not ports:
         raise Unknown(f"{pod.name} has no port named http-openai.")
-    with tunnel(lambda: cluster.connect(pod.namespace, pod.name, ports[0])) as url:
+    with tunnel(lambda: cluster.connect(pod.namespace, pod.name, ports[0].container_port)) as url:
         return ask(url)
 
 
@@ -65,7 +65,8 @@ def tunnel(connect: Callable[[], socket.socket]) -> Iterator[str]:
     class Relay(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             try:
-                _relay(self.request, ready.pop() if ready else connect())
+                remote = ready.pop() if ready else connect()
+                _relay(self.request, remote)
             except Unknown as failure:
                 failures.append(failure)
 
@@ -82,10 +83,13 @@ def tunnel(connect: Callable[[], socket.socket]) -> Iterator[str]:
         raise failures[0]
 
 
-def _relay(near: socket.socket, far: socket.socket) -> None:
-    with closing(far), suppress(OSError):
+def _relay(local: socket.socket, remote: socket.socket) -> None:
+    other_end = {local: remote, remote: local}
+    with closing(remote), suppress(OSError):
         while True:
-            for source in select.select([near, far], [], [])[0]:
-                if not (data := source.recv(65536)):
+            readable, _, _ = select.select([local, remote], [], [])
+            for source in readable:
+                data = source.recv(65536)
+                if not data:
                     return
-                (far if source is near else near).sendall(data)
+                other_end[source].sendall(data)

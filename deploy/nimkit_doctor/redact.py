@@ -43,7 +43,9 @@ def quote(text: str, values: Iterable[str] = ()) -> str:
         if len(value) >= _SHORTEST_VALUE:
             text = text.replace(value, MASK)
     text = " ".join(_MIGHT_BE_KEYS.sub(rf"\1{MASK}", mask(text)).split())
-    return text if len(text) <= _EVIDENCE_LENGTH else text[:_EVIDENCE_LENGTH] + "..."
+    if len(text) > _EVIDENCE_LENGTH:
+        return text[:_EVIDENCE_LENGTH] + "..."
+    return text
 
 
 def redact(finding: Finding, values: Iterable[str]) -> Finding:

@@ -52,7 +52,9 @@ class Nim:
         """An engine setting such as `max-model-len`. Arguments beat variables, as they do in NIM."""
         words = [*self.env.get("NIM_PASSTHROUGH_ARGS", "").split(), *self.container.args]
         given: list[str] = re.findall(rf"--{name}[= ](\S+)", " ".join(words))
-        return given[-1] if given else self.env.get("NIM_" + name.upper().replace("-", "_"), "")
+        if given:
+            return given[-1]
+        return self.env.get("NIM_" + name.upper().replace("-", "_"), "")
 
     @property
     def tensor_parallel(self) -> int | None:
@@ -86,23 +88,34 @@ class Release:
         return [pod for workload in self.all(Workload) for pod in workload.templates]
 
     @property
+    def containers(self) -> list[Container]:
+        return [container for pod in self.templates for container in pod.all_containers]
+
+    @property
     def server(self) -> Workload | None:
-        return next((w for w in self.all(Workload) if any(p.component == "server" for p in w.templates)), None)
+        for workload in self.all(Workload):
+            if any(pod.component == "server" for pod in workload.templates):
+                return workload
+        return None
 
     @property
     def nim(self) -> Nim | None:
         server = self.server
-        for pod in server.templates if server else ():
+        if server is None:
+            return None
+        for pod in server.templates:
             for container in pod.containers:
-                if server and container.name == "nim":
+                if container.name == "nim":
                     return Nim(pod, container, server.group_size)
         return None
 
     def replicas(self, workload: Workload) -> int:
         if workload.replicas is not None:
             return workload.replicas
-        scalers = self.all(Autoscaler) if workload is self.server else []
-        return scalers[0].min_replicas if scalers else 1
+        autoscalers = self.all(Autoscaler)
+        if autoscalers and workload is self.server:
+            return autoscalers[0].min_replicas
+        return 1
 
     def wanted_pods(self) -> list[tuple[Pod, int]]:
         """Each template of a lasting pod, with how many of it run at once."""
@@ -121,12 +134,17 @@ class Release:
     def references(self, kind: str) -> list[Reference]:
         """Every use of a `secret` or a `config_map` in a variable or a volume, once each."""
         found = (reference for pod in self.templates for reference in _references(pod, kind))
-        return list({(r.name, r.key, r.optional): r for r in found}.values())
+        unique = {(use.name, use.key, use.optional): use for use in found}
+        return list(unique.values())
 
 
 def _references(pod: Pod, kind: str) -> Iterator[Reference]:
     for container in pod.all_containers:
-        yield from filter(None, (getattr(source, kind) for source in [*container.env, *container.env_from]))
-    for source in filter(None, (getattr(volume, kind) for volume in pod.volumes)):
-        for key in [item.key for item in source.items] or [""]:
-            yield Reference(name=source.secret_name or source.name, key=key, optional=source.optional)
+        for variable in [*container.env, *container.env_from]:
+            if reference := getattr(variable, kind):
+                yield reference
+    for volume in pod.volumes:
+        if source := getattr(volume, kind):
+            keys = [item.key for item in source.items] or [""]  # with no items, the whole object is mounted
+            for key in keys:
+                yield Reference(name=source.secret_name or source.name, key=key, optional=source.optional)

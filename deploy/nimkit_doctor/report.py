@@ -27,7 +27,8 @@ class Report:
 
     @property
     def counts(self) -> dict[Status, int]:
-        return {status: sum(f.status == status for f in self.findings) for status in get_args(Status)}
+        statuses = [finding.status for finding in self.findings]
+        return {status: statuses.count(status) for status in get_args(Status)}
 
     def as_json(self) -> dict[str, Any]:
         return {"version": 1, "counts": self.counts, **asdict(self)}

@@ -49,8 +49,8 @@ AFTER: dict[str, Check] = {
 }
 
 
-def judge_cluster(nothing: Release, facts: Facts) -> list[Finding]:
-    return _judge(CLUSTER, nothing, facts)
+def judge_cluster(empty_release: Release, facts: Facts) -> list[Finding]:
+    return _judge(CLUSTER, empty_release, facts)
 
 
 def judge_planned(release: Release, facts: Facts) -> list[Finding]:
@@ -64,11 +64,11 @@ def judge_installed(release: Release, facts: Facts) -> list[Finding]:
 
 def _judge(checks: Mapping[str, Check], release: Release, facts: Facts) -> list[Finding]:
     values = _secret_values(release, facts)
-    findings = (
-        redact(replace(finding, check=finding.check or name, release=release.name or None), values)
-        for name, check in checks.items()
-        for finding in _run(check, release, facts)
-    )
+    findings = []
+    for name, check in checks.items():
+        for finding in _run(check, release, facts):
+            labelled = replace(finding, check=finding.check or name, release=release.name or None)
+            findings.append(redact(labelled, values))
     return list(dict.fromkeys(findings))
 
 
@@ -81,10 +81,13 @@ def _run(check: Check, release: Release, facts: Facts) -> Iterator[Finding]:
 
 def _secret_values(release: Release, facts: Facts) -> set[str]:
     """Every key that we have seen, so that it is masked whatever it looks like."""
-    held = [s for s in [*release.objects, *facts.secrets.values()] if isinstance(s, Secret)]
-    variables = [v for pod in release.templates for c in pod.all_containers for v in c.env]
-    return {
-        *(value.strip() for secret in held for value in secret.values.values()),
-        *(password for secret in held for _, password in secrets.logins(secret).values()),
-        *(v.value for v in variables if re.search(f"(?:{SECRET_NAME})$", v.name, re.IGNORECASE)),
-    }
+    values: set[str] = set()
+    for item in [*release.objects, *facts.secrets.values()]:
+        if isinstance(item, Secret):
+            values.update(value.strip() for value in item.values.values())
+            values.update(password for _, password in secrets.logins(item).values())
+    for container in release.containers:
+        for variable in container.env:
+            if re.search(f"(?:{SECRET_NAME})$", variable.name, re.IGNORECASE):
+                values.add(variable.value)
+    return values

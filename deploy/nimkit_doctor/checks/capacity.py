@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from decimal import Decimal
 
 from nimkit_doctor.checks.nodes import Room, free_room, obstacle, place
 from nimkit_doctor.checks.storage import new_claims
-from nimkit_doctor.facts import Facts, Unknown, known
-from nimkit_doctor.objects import Node, Pod, Quota
+from nimkit_doctor.facts import Facts, known, or_empty
+from nimkit_doctor.objects import Node, Pod, Quota, Workload
 from nimkit_doctor.release import Release, is_gpu
-from nimkit_doctor.report import Finding
+from nimkit_doctor.report import Finding, Status
 
 _NO_GPUS = (
     "Install the NVIDIA GPU Operator or device plugin, and see that its pods run. "
@@ -20,122 +21,176 @@ _NODES_SHOWN = 5
 
 def inventory(_: Release, facts: Facts) -> Iterator[Finding]:
     nodes = known(facts.nodes)
-    offers = [(node, r) for node in nodes for r, amount in node.allocatable.items() if is_gpu(r) and amount]
+    offers = [(node, resource) for node in nodes for resource in _gpu_resources(node)]
     if not offers:
         yield Finding("warn", "No node advertises an NVIDIA GPU.", _NO_GPUS)
         return
     room = free_room(nodes, known(facts.cluster_pods))
-    lines = [f"{n.name} has {room[n.name][r]:.0f} of {n.allocatable[r]:.0f} {r} free" for n, r in offers]
-    yield Finding("pass" if any(room[n.name][r] > 0 for n, r in offers) else "warn", f"GPUs: {_some(lines)}")
+    status: Status = "warn"
+    lines = []
+    for node, resource in offers:
+        free = room[node.name][resource]
+        lines.append(f"{node.name} has {free:.0f} of {node.allocatable[resource]:.0f} {resource} free")
+        if free > 0:
+            status = "pass"
+    yield Finding(status, f"GPUs: {_first_few(lines)}")
+
+
+def _gpu_resources(node: Node) -> list[str]:
+    return [resource for resource, amount in node.allocatable.items() if is_gpu(resource) and amount]
 
 
 def placement(release: Release, facts: Facts) -> Iterator[Finding]:
-    if not (wanted := release.wanted_pods()):
+    wanted = release.wanted_pods()
+    if not wanted:
         return
     nodes = known(facts.nodes)
     # Without sight of other pods, a release that would not fit on empty nodes still fails.
-    others = [] if isinstance(facts.cluster_pods, Unknown) else facts.cluster_pods
-    others = [pod for pod in others if not release.owns(pod)]  # an upgrade frees what the release holds
+    # The release's own pods do not count, since an upgrade frees what they hold.
+    others = [pod for pod in or_empty(facts.cluster_pods) if not release.owns(pod)]
     room = free_room(nodes, others)
+    gpus = Decimal()
     for pod, count in wanted:
-        before = {name: dict(free) for name, free in room.items()}
-        if (placed := place(pod, count, nodes, room)) < count:
+        before = deepcopy(room)
+        placed = place(pod, count, nodes, room)
+        if placed < count:
             yield _no_room(pod, count, placed, nodes, before)
             return
-    known(facts.cluster_pods)
-    gpus = sum(n * count for pod, count in wanted for r, n in pod.requests.items() if is_gpu(r))
-    yield Finding("pass", f"The nodes have room for {sum(n for _, n in wanted)} pod(s) and {gpus:.0f} GPU(s).")
+        gpus += count * sum(amount for resource, amount in pod.requests.items() if is_gpu(resource))
+    known(facts.cluster_pods)  # but a pass needs them
+    pods = sum(count for _, count in wanted)
+    yield Finding("pass", f"The nodes have room for {pods} pod(s) and {gpus:.0f} GPU(s).")
 
 
 def _no_room(pod: Pod, count: int, placed: int, nodes: Sequence[Node], room: Room) -> Finding:
-    gpus = list(filter(is_gpu, pod.requests))
-    for resource in gpus:
-        if not any(node.allocatable.get(resource) for node in nodes):
-            offered = sorted({r for node in nodes for r, n in node.allocatable.items() if is_gpu(r) and n})
+    needed = [resource for resource in pod.requests if is_gpu(resource)]
+    offered = sorted({resource for node in nodes for resource in _gpu_resources(node)})
+    for resource in needed:
+        if resource not in offered:
             fix = f"Ask in `resources` for what they offer: {', '.join(offered)}." if offered else _NO_GPUS
             return Finding("fail", f"No node advertises {resource}.", fix)
-    candidates = [node for node in nodes if all(node.allocatable.get(r) for r in gpus)]
-    reasons = [f"{n.name} {obstacle(pod, n) or _shortage(pod, room[n.name])}" for n in candidates]
+    candidates = [node for node in nodes if all(node.allocatable.get(resource) for resource in needed)]
+    reasons = [f"{node.name} {obstacle(pod, node) or _shortage(pod, room[node.name])}" for node in candidates]
     if all(obstacle(pod, node) for node in candidates):
         fix = "Correct `nodeSelector`, `affinity` or `tolerations`."
     else:
         fix = "Free or add capacity, or lower `replicaCount` or `resources`. A pod's GPUs must be on one node."
-    return Finding("fail", f"There is room for {placed} of {count} {pod.component} pod(s): {_some(reasons)}", fix)
+    summary = f"There is room for {placed} of {count} {pod.component} pod(s): {_first_few(reasons)}"
+    return Finding("fail", summary, fix)
 
 
 def _shortage(pod: Pod, free: dict[str, Decimal]) -> str:
-    resource, need = min(pod.requests.items(), key=lambda request: free.get(request[0], 0) / request[1])
-    left = max(free.get(resource, Decimal()), Decimal())
-    return f"has {_amount(resource, left)} {resource} free, and a pod needs {_amount(resource, need)}"
+    requests = pod.requests
+    scarcest = min(requests, key=lambda resource: free.get(resource, 0) / requests[resource])
+    left = max(free.get(scarcest, Decimal()), Decimal())
+    return f"has {_amount(scarcest, left)} {scarcest} free, and a pod needs {_amount(scarcest, requests[scarcest])}"
 
 
-def _some(lines: Sequence[str]) -> str:
-    more = f"; and {len(lines) - _NODES_SHOWN} more" if len(lines) > _NODES_SHOWN else ""
-    return "; ".join(lines[:_NODES_SHOWN]) + more + "."
+def _first_few(lines: Sequence[str]) -> str:
+    shown = list(lines[:_NODES_SHOWN])
+    if len(lines) > _NODES_SHOWN:
+        shown.append(f"and {len(lines) - _NODES_SHOWN} more")
+    return "; ".join(shown) + "."
 
 
 def _amount(resource: str, amount: Decimal) -> str:
-    return f"{float(amount) / 2**30:.4g}Gi" if resource.endswith(("memory", "storage")) else f"{float(amount):g}"
+    if resource.endswith(("memory", "storage")):
+        return f"{float(amount) / 2**30:.4g}Gi"
+    return f"{float(amount):g}"
 
 
 def quota(release: Release, facts: Facts) -> Iterator[Finding]:
     if not release.templates:
         return
     quotas = known(facts.quotas)
-    problems = [problem for limit in quotas for problem in _against(limit, release, facts)]
-    yield from problems or [Finding("pass", "The quota has room." if quotas else "The namespace has no quota.")]
+    problems = [problem for limit in quotas for problem in _quota_problems(limit, release, facts)]
+    if problems:
+        yield from problems
+    elif quotas:
+        yield Finding("pass", "The quota has room.")
+    else:
+        yield Finding("pass", "The namespace has no quota.")
 
 
-def _against(limit: Quota, release: Release, facts: Facts) -> Iterator[Finding]:
-    need = _charge(release.wanted_pods())
+def _quota_problems(limit: Quota, release: Release, facts: Facts) -> Iterator[Finding]:
+    need = _quota_usage(release.wanted_pods())
     for claim in new_claims(release, facts):
         need["persistentvolumeclaims"] += 1
         need["requests.storage"] += claim.requests.get("storage", 0)
-    held = _charge((pod, 1) for pod in known(facts.pods) if not pod.finished)
-    scoped = bool(limit.scopes or limit.scope_selector)
+    held = _quota_usage((pod, 1) for pod in known(facts.pods) if not pod.finished)
+    is_scoped = bool(limit.scopes or limit.scope_selector)
     for entry, hard in limit.hard.items():
         name = f"requests.{entry}" if entry in ("cpu", "memory") else entry
-        left = hard - limit.used.get(entry, 0) + (0 if scoped else held[name])
+        left = hard - limit.used.get(entry, 0)
+        if not is_scoped:
+            left += held[name]  # an upgrade gives back what the release holds
         if need[name] and need[name] > left:
-            summary = f"The quota {limit.name} leaves {_amount(name, left)} of {entry}, and the release needs "
-            summary += _amount(name, need[name]) + (" if the quota's scope covers it." if scoped else ".")
-            yield Finding("warn" if scoped else "fail", summary, "Raise the quota, or ask for less.")
-        elif not scoped and _unstated(name, release) and not known(facts.limit_ranges):
+            summary = (
+                f"The quota {limit.name} leaves {_amount(name, left)} of {entry}, "
+                f"and the release needs {_amount(name, need[name])}"
+            )
+            fix = "Raise the quota, or ask for less."
+            if is_scoped:
+                yield Finding("warn", f"{summary} if the quota's scope covers it.", fix)
+            else:
+                yield Finding("fail", f"{summary}.", fix)
+        elif not is_scoped and _is_unstated(name, release) and not known(facts.limit_ranges):
             summary = f"The quota {limit.name} admits only pods that state {name}, and the release's do not."
             yield Finding("fail", summary, "Set it in `resources`, or give the namespace a LimitRange.")
 
 
-def _charge(pods: Iterable[tuple[Pod, int]]) -> defaultdict[str, Decimal]:
+def _quota_usage(pods: Iterable[tuple[Pod, int]]) -> defaultdict[str, Decimal]:
     """What pods count for, under a quota's names."""
     total = defaultdict[str, Decimal](Decimal)
     for pod, count in pods:
-        amounts = [("pods", Decimal(1)), *((f"requests.{r}", n) for r, n in pod.requests.items())]
-        amounts += [(f"limits.{r}", n) for c in pod.containers for r, n in c.limits.items() if not is_gpu(r)]
-        for name, amount in amounts:
-            total[name] += amount * count
+        total["pods"] += count
+        for resource, amount in pod.requests.items():
+            total[f"requests.{resource}"] += amount * count
+        for container in pod.containers:
+            for resource, amount in container.limits.items():
+                if not is_gpu(resource):  # a quota counts GPUs only as requests
+                    total[f"limits.{resource}"] += amount * count
     return total
 
 
-def _unstated(name: str, release: Release) -> bool:
+def _is_unstated(name: str, release: Release) -> bool:
+    """Whether a container leaves out CPU or memory that the quota counts."""
     kind, _, resource = name.partition(".")
-    containers = [container for pod in release.templates for container in pod.all_containers]
-    stated = (c.limits if kind == "limits" else c.limits | c.requests for c in containers)
-    return resource in ("cpu", "memory") and any(resource not in amounts for amounts in stated)
+    if resource not in ("cpu", "memory"):
+        return False
+    for container in release.containers:
+        stated = container.limits if kind == "limits" else container.limits | container.requests
+        if resource not in stated:
+            return True
+    return False
 
 
 def rollout(release: Release, facts: Facts) -> Iterator[Finding]:
     """An upgrade that starts the new pod first needs a spare GPU, or it waits for ever."""
     server, nim = release.server, release.nim
-    if not (server and nim and nim.gpus and server.kind == "Deployment" and server.strategy != "Recreate"):
+    if not (server and nim and nim.gpus):
         return
-    replicas, number = release.replicas(server), server.max_unavailable.removesuffix("%")
-    if not number.isdecimal() or int(number) * (replicas / 100 if "%" in server.max_unavailable else 1) >= 1:
+    replicas = release.replicas(server)
+    if not _starts_new_pod_first(server, replicas):
         return
     nodes = known(facts.nodes)
-    room = free_room(nodes, (pod for pod in known(facts.cluster_pods) if not release.owns(pod)))
-    if place(nim.pod, replicas + 1, nodes, room) == replicas > 0:
+    others = [pod for pod in known(facts.cluster_pods) if not release.owns(pod)]
+    placed = place(nim.pod, replicas + 1, nodes, free_room(nodes, others))
+    if replicas > 0 and placed == replicas:
         yield Finding(
             "warn",
             "An upgrade cannot finish: the new pod waits for the old one's GPU, and none is spare.",
             "Set maxSurge 0 and maxUnavailable 1 in `deployment.strategy`, or leave it at its default.",
         )
+
+
+def _starts_new_pod_first(server: Workload, replicas: int) -> bool:
+    if server.kind != "Deployment" or server.strategy == "Recreate":
+        return False
+    number = server.max_unavailable.removesuffix("%")
+    if not number.isdecimal():
+        return False
+    may_be_down = int(number)
+    if server.max_unavailable.endswith("%"):
+        may_be_down = may_be_down * replicas // 100  # Kubernetes rounds it down
+    return may_be_down == 0

@@ -64,10 +64,12 @@ def memory(release: Release, facts: Facts) -> Iterator[Finding]:
         raise Unknown("No memory floor is known for this image and profile.")
 
     def problem(node: Node) -> str:
-        have, level = _gigabytes(node, nim.gpu_resource), _capability(node)
-        usable = [p for p in profiles if not level or level >= _CAPABILITY_FOR.get(p[1], 0)]
+        gigabytes = _gigabytes(node, nim.gpu_resource)
+        usable = [(floor, precision) for floor, precision in profiles if _may_support(node, precision)]
         floor, precision = min(usable or profiles)
-        return f"has {have:.1f} GB a GPU, and {precision} needs {floor} GB" if have < floor else ""
+        if gigabytes < floor:
+            return f"has {gigabytes:.1f} GB a GPU, and {precision} needs {floor} GB"
+        return ""
 
     # The floors are for the full context; a shorter one may start below them.
     status: Status = "warn" if nim.setting("max-model-len") else "fail"
@@ -85,7 +87,9 @@ def compute_capability(release: Release, facts: Facts) -> Iterator[Finding]:
     def problem(node: Node) -> str:
         if not (level := _capability(node)):
             raise _unlabelled(node, "nvidia.com/gpu.compute.major")
-        return f"has compute capability {level}, and {precision or 'NIM'} needs {needed}" * (level < needed)
+        if level < needed:
+            return f"has compute capability {level}, and {precision or 'NIM'} needs {needed}"
+        return ""
 
     fix = f"{_ELSEWHERE}, or choose another `model.profile`." if precision else f"{_ELSEWHERE}."
     yield from _on_nodes(nim, facts, problem, "fail", fix, f"The GPUs have compute capability {needed} or more.")
@@ -100,22 +104,25 @@ def driver(release: Release, facts: Facts) -> Iterator[Finding]:
         major = _number(node, "nvidia.com/cuda.driver-version.major", "nvidia.com/cuda.driver.major")
         if not major:
             raise _unlabelled(node, "nvidia.com/cuda.driver-version.major")
-        return f"has driver {major}, and NIM 2.x asks for {_DRIVER}" * (major < _DRIVER)
+        if major < _DRIVER:
+            return f"has driver {major}, and NIM 2.x asks for {_DRIVER}"
+        return ""
 
     fix = "It may still run. If CUDA fails to start, upgrade the driver."
     yield from _on_nodes(nim, facts, problem, "warn", fix, f"The driver is {_DRIVER} or newer.")
 
 
 def _on_nodes(
-    nim: Nim, facts: Facts, problem: Callable[[Node], str], status: Status, fix: str, fine: str
+    nim: Nim, facts: Facts, problem: Callable[[Node], str], status: Status, fix: str, if_none: str
 ) -> Iterator[Finding]:
     """The scheduler counts GPUs and no more, so one unsuitable node among good ones earns a warning."""
-    nodes = [n for n in known(facts.nodes) if n.allocatable.get(nim.gpu_resource) and not obstacle(nim.pod, n)]
+    with_gpus = [node for node in known(facts.nodes) if node.allocatable.get(nim.gpu_resource)]
+    nodes = [node for node in with_gpus if not obstacle(nim.pod, node)]
     if not nodes:
         raise Unknown("No node that the pod may run on has a GPU to compare with.")
     problems = [f"{node.name} {found}" for node in nodes if (found := problem(node))]
     if not problems:
-        yield Finding("pass", fine)
+        yield Finding("pass", if_none)
     elif len(problems) == len(nodes):
         yield Finding(status, f"{problems[0]}.", fix)
     else:
@@ -123,8 +130,11 @@ def _on_nodes(
 
 
 def _floors(nim: Nim) -> dict[str, dict[int, int]]:
-    model = re.split("[:@]", nim.container.image.rpartition("/")[2])[0]
-    return {} if nim.legacy else FLOORS.get(model, {})
+    if nim.legacy:
+        return {}
+    name_and_tag = nim.container.image.rpartition("/")[2]
+    model = re.split("[:@]", name_and_tag)[0]
+    return FLOORS.get(model, {})
 
 
 def _precision(nim: Nim) -> str:
@@ -134,17 +144,30 @@ def _precision(nim: Nim) -> str:
 
 def _profiles(nim: Nim) -> list[tuple[int, str]]:
     """The floor and the precision of each profile that NIM may choose."""
-    pinned = nim.tensor_parallel if (nim.pipeline_parallel or 1) == 1 else None
+    pinned_precision = _precision(nim)
     return [
         (floor, precision)
         for precision, floors in _floors(nim).items()
+        if pinned_precision in ("", precision)
         for gpus, floor in floors.items()
-        if _precision(nim) in ("", precision) and (gpus == pinned if pinned else gpus <= nim.gpus)
+        if _may_use(nim, gpus)
     ]
 
 
+def _may_use(nim: Nim, gpus: int) -> bool:
+    """Tensor parallelism alone pins the number of GPUs. Otherwise NIM may use any number that it has."""
+    if nim.tensor_parallel and (nim.pipeline_parallel or 1) == 1:
+        return gpus == nim.tensor_parallel
+    return gpus <= nim.gpus
+
+
 def _number(node: Node, *labels: str) -> int:
-    return next((int(node.labels[name]) for name in labels if node.labels.get(name, "").isdecimal()), 0)
+    """The first of these labels that holds a number, or 0."""
+    for label in labels:
+        value = node.labels.get(label, "")
+        if value.isdecimal():
+            return int(value)
+    return 0
 
 
 def _gigabytes(node: Node, resource: str) -> float:
@@ -158,7 +181,15 @@ def _capability(node: Node) -> float | None:
     if major := _number(node, "nvidia.com/gpu.compute.major"):
         return float(f"{major}.{_number(node, 'nvidia.com/gpu.compute.minor')}")
     product = node.labels.get("nvidia.com/gpu.product", "")
-    return next((level for level, names in _PRODUCTS.items() if re.search(rf"\b({names})\b", product)), None)
+    for level, names in _PRODUCTS.items():
+        if re.search(rf"\b({names})\b", product):
+            return level
+    return None
+
+
+def _may_support(node: Node, precision: str) -> bool:
+    level = _capability(node)
+    return level is None or level >= _CAPABILITY_FOR.get(precision, 0)
 
 
 def _unlabelled(node: Node, label: str) -> Unknown:

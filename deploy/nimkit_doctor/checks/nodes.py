@@ -17,7 +17,9 @@ def obstacle(pod: Pod, node: Node) -> str:
     if pod.node_terms and not any(_matches(term, node) for term in pod.node_terms):
         return "does not match the node affinity"
     for taint in node.taints:  # a node that is cordoned or not ready is tainted too
-        if taint.effect != "PreferNoSchedule" and not any(_tolerates(t, taint) for t in pod.tolerations):
+        if taint.effect == "PreferNoSchedule":
+            continue
+        if not any(_tolerates(toleration, taint) for toleration in pod.tolerations):
             return f"has the taint {taint.key}:{taint.effect}"
     return ""
 
@@ -37,14 +39,24 @@ def _matches(term: NodeTerm, node: Node) -> bool:
 
 
 def _meets(rule: Requirement, labels: Mapping[str, str]) -> bool:
-    value, bound = labels.get(rule.key), "".join(rule.values)
+    value = labels.get(rule.key)
     match rule.operator:
-        case "In" | "NotIn":
-            return (value in rule.values) == (rule.operator == "In")
-        case "Exists" | "DoesNotExist":
-            return (value is not None) == (rule.operator == "Exists")
-        case "Gt" | "Lt" if value and value.isdecimal() and bound.isdecimal():
-            return int(value) > int(bound) if rule.operator == "Gt" else int(value) < int(bound)
+        case "In":
+            return value in rule.values
+        case "NotIn":
+            return value not in rule.values
+        case "Exists":
+            return value is not None
+        case "DoesNotExist":
+            return value is None
+    bound = "".join(rule.values)
+    if not (value and value.isdecimal() and bound.isdecimal()):
+        return False
+    match rule.operator:
+        case "Gt":
+            return int(value) > int(bound)
+        case "Lt":
+            return int(value) < int(bound)
     return False
 
 
@@ -62,7 +74,10 @@ def place(pod: Pod, count: int, nodes: Sequence[Node], room: Room) -> int:
     for node in nodes:
         if left and not obstacle(pod, node):
             free = room[node.name]
-            fitting = max(0, min([left, *(int(free.get(r, 0) // n) for r, n in pod.requests.items())]))
+            fitting = left
+            for resource, amount in pod.requests.items():
+                fitting = min(fitting, int(free.get(resource, 0) // amount))
+            fitting = max(fitting, 0)  # a node can be overcommitted
             _take(free, pod, fitting)
             left -= fitting
     return count - left

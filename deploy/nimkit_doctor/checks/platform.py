@@ -24,7 +24,8 @@ _METRIC_APIS = {
 
 def version(_: Release, facts: Facts) -> Iterator[Finding]:
     running = known(facts.version)
-    if tuple(map(int, re.findall(r"\d+", running)[:2])) >= (1, 26):
+    numbers = [int(number) for number in re.findall(r"\d+", running)]
+    if numbers[:2] >= [1, 26]:
         yield Finding("pass", f"Kubernetes {running}.")
     else:
         yield Finding("fail", f"Kubernetes {running} is too old: the chart needs 1.26.", "Upgrade it.")
@@ -56,20 +57,16 @@ def apis(release: Release, facts: Facts) -> Iterator[Finding]:
 def needed_objects(release: Release) -> dict[tuple[str, str], str]:
     """What the pods name and the manifests do not make, by kind and name, with where the API keeps it."""
     made = {(item.kind, item.name) for item in release.objects} | {("ServiceAccount", "default")}
-    return {
-        (kind, name): folder
-        for pod in release.templates
+    needed = {}
+    for pod in release.templates:
         for kind, name, folder in [
             ("RuntimeClass", pod.runtime_class, "/apis/node.k8s.io/v1/runtimeclasses"),
             ("PriorityClass", pod.priority_class, "/apis/scheduling.k8s.io/v1/priorityclasses"),
-            (
-                "ServiceAccount",
-                pod.service_account,
-                f"/api/v1/namespaces/{release.namespace}/serviceaccounts",
-            ),
-        ]
-        if name and (kind, name) not in made
-    }
+            ("ServiceAccount", pod.service_account, f"/api/v1/namespaces/{release.namespace}/serviceaccounts"),
+        ]:
+            if name and (kind, name) not in made:
+                needed[kind, name] = folder
+    return needed
 
 
 def references(release: Release, facts: Facts) -> Iterator[Finding]:
@@ -81,9 +78,10 @@ def references(release: Release, facts: Facts) -> Iterator[Finding]:
             present[f"ConfigMap {use.name}"] = found is not None
             if found and use.key and use.key not in found.data | found.binary_data:
                 present[f"the key {use.key} of ConfigMap {use.name}"] = False
-    for what in (what for what, exists in present.items() if not exists):
+    missing = [what for what, exists in present.items() if not exists]
+    for what in missing:
         yield Finding("fail", f"The pods need {what}, which does not exist.", "Create it, or correct the values.")
-    if present and all(present.values()):
+    if present and not missing:
         yield Finding("pass", f"Found {', '.join(present)}.")
 
 
@@ -102,7 +100,8 @@ def pod_security(release: Release, facts: Facts) -> Iterator[Finding]:
         yield Finding("fail", "The namespace enforces the restricted level, which forbids inline NFS.", fix)
 
     if allowed := re.match(r"(\d+)/(\d+)", namespace.annotations.get("openshift.io/sa.scc.uid-range", "")):
-        uids = range(int(allowed[1]), int(allowed[1]) + int(allowed[2]))
+        first, size = int(allowed[1]), int(allowed[2])
+        uids = range(first, first + size)
         for user in {pod.user for pod in release.templates if pod.user is not None and pod.user not in uids}:
             yield Finding(
                 "warn",

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from nimkit_doctor.checks import signatures
 from nimkit_doctor.checks.signatures import Signature, explain, recognise
-from nimkit_doctor.facts import Facts, Unknown, known
+from nimkit_doctor.facts import Facts, Unknown, known, or_empty
 from nimkit_doctor.objects import ContainerStatus, Event, Pod, State, Workload
 from nimkit_doctor.release import Release
 from nimkit_doctor.report import Finding
@@ -23,9 +23,12 @@ def diagnose(release: Release, facts: Facts) -> Iterator[Finding]:
     seen = set()
     for pod in pods:
         finding = _while_ready(pod, facts) if pod.ready else _while_unready(pod, facts)
-        # Replicas usually fail alike, and one of them tells the story.
-        if finding and (story := (pod.component, finding.check, finding.status)) not in seen:
-            seen.add(story)
+        if finding is None:
+            continue
+        # Replicas usually fail alike, so one of them is reported.
+        diagnosis = (pod.component, finding.check, finding.status)
+        if diagnosis not in seen:
+            seen.add(diagnosis)
             yield finding
     if pods and not seen:
         yield Finding("pass", f"All {len(pods)} pod(s) are ready.")
@@ -35,10 +38,12 @@ def _matters(pod: Pod, release: Release) -> bool:
     """Not a test's pod, nor one that has ended and was replaced."""
     if pod.component == "test" or pod.phase == "Succeeded":
         return False
+    if pod.phase != "Failed":
+        return True
     owners = [release.find(Workload, owner.name) for owner in pod.owners]
     if pod.reason == "Evicted" and pod.component == "server":
         owners.append(release.server)  # a Deployment's pod names only its ReplicaSet
-    return pod.phase != "Failed" or any(o and not _has_recovered(o, release) for o in owners)
+    return any(owner and not _has_recovered(owner, release) for owner in owners)
 
 
 def _has_recovered(owner: Workload, release: Release) -> bool:
@@ -47,11 +52,12 @@ def _has_recovered(owner: Workload, release: Release) -> bool:
 
 def _while_unready(pod: Pod, facts: Facts) -> Finding:
     if unplaced := pod.condition("PodScheduled", "False"):
-        unknown = _other("unschedulable", "The scheduler finds no node for it", pod)
+        unknown = _unrecognised("unschedulable", "The scheduler finds no node for it", pod)
         return explain(pod.name, unplaced.message, signatures.SCHEDULING, unknown)
     if pod.reason == "Evicted":
-        return explain(pod.name, pod.message, [], _other("evicted", "The node evicted it", pod))
-    status = next((s for s in [*pod.init_statuses, *pod.statuses] if not s.ready), ContainerStatus())
+        return explain(pod.name, pod.message, [], _unrecognised("evicted", "The node evicted it", pod))
+    unready = [status for status in [*pod.init_statuses, *pod.statuses] if not status.ready]
+    status = unready[0] if unready else ContainerStatus()
     if status.waiting and status.waiting.reason not in _NORMAL_WAITS:
         return _not_created(pod, status.waiting, facts)
     end = status.terminated or status.last_run
@@ -61,9 +67,10 @@ def _while_unready(pod: Pod, facts: Facts) -> Finding:
         return _loading(pod, status, facts)
     events = _events(pod, facts)
     # "Failed to sync" is a busy kubelet's own cache, and passes by itself.
-    stuck = [e.message for e in events if e.reason in _SETUP_EVENTS and "failed to sync" not in e.message]
+    failures = [event.message for event in events if event.reason in _SETUP_EVENTS]
+    stuck = [message for message in failures if "failed to sync" not in message]
     if stuck and not any(event.reason == "Pulling" for event in events):  # the pull comes after these steps
-        return explain(pod.name, stuck[-1], signatures.SETUP, _other("setup", "It cannot be set up", pod))
+        return explain(pod.name, stuck[-1], signatures.SETUP, _unrecognised("setup", "It cannot be set up", pod))
     if isinstance(facts.events, Unknown):
         return Finding("unknown", f"{pod.name} has not started. {facts.events}")
     return Finding("warn", f"{pod.name} is being set up; the image may take minutes to pull.", check="starting")
@@ -71,43 +78,49 @@ def _while_unready(pod: Pod, facts: Facts) -> Finding:
 
 def _not_created(pod: Pod, waiting: State, facts: Facts) -> Finding:
     if waiting.reason not in _PULL_STATES:
-        unknown = _other("setup", "Its container cannot be created", pod)
+        unknown = _unrecognised("setup", "Its container cannot be created", pod)
         return explain(pod.name, waiting.message, signatures.SETUP, unknown)
     # During a back-off, older kubelets keep the reason only in an event.
-    pulls = [e.message for e in _events(pod, facts) if e.message.startswith("Failed to pull")]
-    message = waiting.message if recognise(waiting.message, signatures.PULL) or not pulls else pulls[-1]
-    return explain(pod.name, message, signatures.PULL, _other("image", "The image cannot be pulled", pod))
+    pulls = [event.message for event in _events(pod, facts) if event.message.startswith("Failed to pull")]
+    message = waiting.message
+    if pulls and not recognise(message, signatures.PULL):
+        message = pulls[-1]
+    return explain(pod.name, message, signatures.PULL, _unrecognised("image", "The image cannot be pulled", pod))
 
 
 def _has_outlasted(status: ContainerStatus, end: State, facts: Facts) -> bool:
     """Whether this run is well past the point at which the last one ended."""
     if not (status.running and status.running.started_at and end.started_at and end.finished_at):
         return False
-    return facts.now - status.running.started_at > (end.finished_at - end.started_at) + timedelta(minutes=2)
+    this_run = facts.now - status.running.started_at
+    last_run = end.finished_at - end.started_at
+    return this_run > last_run + timedelta(minutes=2)
 
 
 def _crashed(pod: Pod, status: ContainerStatus, end: State, facts: Facts) -> Finding:
     if end.reason == "StartError":
-        return explain(pod.name, end.message, signatures.SETUP, _other("setup", "It cannot start", pod))
+        return explain(pod.name, end.message, signatures.SETUP, _unrecognised("setup", "It cannot start", pod))
     log = facts.logs.get((pod.name, status.name), "")
-    text = f"{'' if isinstance(log, Unknown) else log}\n{end.message}"
+    log_text = "" if isinstance(log, Unknown) else log
+    text = f"{log_text}\n{end.message}"
     since = end.started_at or facts.now
     events = [event for event in _events(pod, facts) if (event.last_timestamp or since) >= since]
     kills = [end.reason, *(event.message for event in events if event.reason == "Killing")]
-    killed = recognise("\n".join(kills), signatures.KILLED)
+    found = recognise("\n".join(kills), signatures.KILLED)
     # A probe may kill a container whose log holds the real cause. The kernel's verdict is final.
-    if found := (killed if end.reason == "OOMKilled" else recognise(text, signatures.LOG) or killed):
+    if end.reason != "OOMKilled":
+        found = recognise(text, signatures.LOG) or found
+    if found:
         signature, words = found
         return Finding("fail", f"{pod.name}: {signature.cause}.", signature.fix, words, signature.name)
     cause = str(log) if isinstance(log, Unknown) else "Its log shows no known cause."
     errors = re.findall(r"\b[A-Z][A-Za-z]{1,40}(?:Error|Exception)(?=: )", text)
-    return Finding(
-        "fail",
-        f"{pod.name}: Its container {status.name} exited with status {end.exit_code}. {cause}",
-        _read_log(pod, status) + (" --previous" if status.running else ""),
-        errors[-1] if errors else "",
-        "crash",
-    )
+    summary = f"{pod.name}: Its container {status.name} exited with status {end.exit_code}. {cause}"
+    fix = _logs_command(pod, status)
+    if status.running:
+        fix += " --previous"
+    evidence = errors[-1] if errors else ""
+    return Finding("fail", summary, fix, evidence, check="crash")
 
 
 def _loading(pod: Pod, status: ContainerStatus, facts: Facts) -> Finding:
@@ -120,19 +133,21 @@ def _loading(pod: Pod, status: ContainerStatus, facts: Facts) -> Finding:
         return Finding("warn", summary, check="starting")
     if status.started and _readiness_failures(pod, facts):
         summary = f"{pod.name} has started, and fails its readiness probe."
-        return Finding("fail", summary, _read_log(pod, status), check="readiness")
+        return Finding("fail", summary, _logs_command(pod, status), check="readiness")
     log = facts.logs.get((pod.name, status.name), "")
     if isinstance(log, str) and not status.restart_count and (found := recognise(log, signatures.LOG)):
         signature, words = found
         summary = f"{pod.name} is not ready yet, and its log suggests: {signature.cause}."
         return Finding("warn", summary, signature.fix, words, signature.name)
-    since = status.running.started_at if status.running else None
-    minutes = max(0, (facts.now - (since or facts.now)) // timedelta(minutes=1))
+    minutes = 0
+    if status.running and status.running.started_at:
+        minutes = max(0, (facts.now - status.running.started_at) // timedelta(minutes=1))
     summary = f"{pod.name} has been loading for {minutes} min"
-    if probe := next((c.startup_probe for c in pod.containers if c.name == status.name), None):
+    probes = {container.name: container.startup_probe for container in pod.containers}
+    if probe := probes.get(status.name):
         budget = probe.initial_delay_seconds + probe.period_seconds * probe.failure_threshold
         summary += f" of the {budget / 60:.0f} that it may take"
-    return Finding("warn", f"{summary}.", f"Wait, or follow it: {_read_log(pod, status)} -f", check="starting")
+    return Finding("warn", f"{summary}.", f"Wait, or follow it: {_logs_command(pod, status)} -f", check="starting")
 
 
 def _while_ready(pod: Pod, facts: Facts) -> Finding | None:
@@ -141,7 +156,7 @@ def _while_ready(pod: Pod, facts: Facts) -> Finding | None:
         if end and end.finished_at and facts.now - end.finished_at < _RECENT:
             crash = _crashed(pod, status, end, facts)
             return replace(crash, status="warn", summary=f"{crash.summary} It has restarted, and is ready.")
-    slow = [e for e in _readiness_failures(pod, facts) if re.search("deadline exceeded|Timeout", e.message)]
+    slow = [event for event in _readiness_failures(pod, facts) if re.search("deadline exceeded|Timeout", event.message)]
     if sum(event.count for event in slow) >= 3:
         summary = f"{pod.name} answers its readiness probe too slowly, and drops out of the Service."
         return Finding("warn", summary, "Raise `readinessProbe.timeoutSeconds`.", check="readiness")
@@ -150,19 +165,19 @@ def _while_ready(pod: Pod, facts: Facts) -> Finding | None:
 
 def _events(pod: Pod, facts: Facts) -> list[Event]:
     """Oldest first. They only add detail to a pod's state, so a diagnosis goes on without them."""
-    events = [] if isinstance(facts.events, Unknown) else [e for e in facts.events if e.about_uid == pod.uid]
+    events = [event for event in or_empty(facts.events) if event.about_uid == pod.uid]
     return sorted(events, key=lambda event: event.last_timestamp or facts.now)
 
 
 def _readiness_failures(pod: Pod, facts: Facts) -> list[Event]:
     """Never to be quoted: such an event holds whatever a probe's command printed."""
-    recent = (e for e in _events(pod, facts) if facts.now - (e.last_timestamp or facts.now) < _RECENT)
+    recent = [event for event in _events(pod, facts) if facts.now - (event.last_timestamp or facts.now) < _RECENT]
     return [event for event in recent if event.message.startswith("Readiness probe failed")]
 
 
-def _other(name: str, cause: str, pod: Pod) -> Signature:
+def _unrecognised(name: str, cause: str, pod: Pod) -> Signature:
     return Signature(name, "", cause, f"kubectl describe pod -n {pod.namespace} {pod.name}")
 
 
-def _read_log(pod: Pod, status: ContainerStatus) -> str:
+def _logs_command(pod: Pod, status: ContainerStatus) -> str:
     return f"kubectl logs -n {pod.namespace} {pod.name} -c {status.name}"

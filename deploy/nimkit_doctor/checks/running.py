@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nimkit_doctor.checks import signatures
 from nimkit_doctor.checks.signatures import Signature, explain
-from nimkit_doctor.facts import Facts, Unknown, known
+from nimkit_doctor.facts import Facts, Unknown, known, or_empty
 from nimkit_doctor.objects import Autoscaler, Event, Workload
 from nimkit_doctor.release import Release
 from nimkit_doctor.report import Finding
@@ -15,12 +15,11 @@ _REFUSED = Signature("pod-rejected", "", "The API server refuses its pods", "Cor
 
 def is_up(release: Release, facts: Facts) -> bool:
     server = release.server
-    pods = [] if isinstance(facts.pods, Unknown) else facts.pods
     if not server or server.condition("ReplicaFailure"):
         return False
-    return server.ready_replicas >= release.replicas(server) and all(
-        pod.ready or pod.finished or pod.component == "test" for pod in pods
-    )
+    if server.ready_replicas < release.replicas(server):
+        return False
+    return all(pod.ready or pod.finished or pod.component == "test" for pod in or_empty(facts.pods))
 
 
 def workloads(release: Release, facts: Facts) -> Iterator[Finding]:
@@ -49,8 +48,12 @@ def _workload(workload: Workload, release: Release, facts: Facts) -> Finding:
     summary = f"{subject} has {ready} of {wanted} replica(s) ready."
     if stalled := workload.condition("Progressing", "False"):
         return Finding("fail", f"{summary} Its rollout has stalled.", evidence=stalled.message)
+    if ready >= wanted:
+        return Finding("pass", summary)
+    if ready:
+        return Finding("warn", summary)
     # A release that serves nothing fails, even while it loads, so that a script does not take it for usable.
-    return Finding("pass" if ready >= wanted else "warn" if ready else "fail", summary)
+    return Finding("fail", summary)
 
 
 def _refusal(workload: Workload, release: Release, facts: Facts) -> str:
@@ -61,11 +64,14 @@ def _refusal(workload: Workload, release: Release, facts: Facts) -> str:
     if isinstance(facts.events, Unknown) or isinstance(facts.pods, Unknown):
         return ""
     components = {template.component for template in workload.templates}
-    pods = sum(pod.component in components for pod in facts.pods)
-    if pods >= release.replicas(workload) * workload.group_size:
+    pods = [pod for pod in facts.pods if pod.component in components]
+    if len(pods) >= release.replicas(workload) * workload.group_size:
         return ""
-    refusals = [e for e in facts.events if e.reason == "FailedCreate" and _is_about(e, workload)]
-    return max(refusals, key=lambda e: e.last_timestamp or facts.now).message if refusals else ""
+    refusals = [event for event in facts.events if event.reason == "FailedCreate" and _is_about(event, workload)]
+    if not refusals:
+        return ""
+    latest = max(refusals, key=lambda event: event.last_timestamp or facts.now)
+    return latest.message
 
 
 def _is_about(event: Event, workload: Workload) -> bool:

@@ -66,20 +66,25 @@ def pull_secret(release: Release, facts: Facts) -> Iterator[Finding]:
     registry = _registry(nim.container.image)
     status: Status = "fail" if _needs_login(nim.container.image) else "warn"
     names = [secret.name for secret in nim.pod.pull_secrets]
-    user = f"'{_NGC_USER}' --docker-password=\"$NGC_API_KEY\"" if registry == _NGC else "USER --docker-password=..."
-    create = (
-        f"kubectl create secret docker-registry {names[0] if names else 'ngc-secret'} -n {release.namespace} "
-        f"--docker-server={registry} --docker-username={user}"
-    )
+    create = _create_command(names[0] if names else "ngc-secret", release.namespace, registry)
     if not names and status == "fail":  # the nodes or the service account may hold a login
         yield Finding("warn", "This image needs a login, and `imagePullSecrets` is empty.", create)
     problems = {name: _unusable(_find(name, release, facts), registry) for name in names}
-    for name in (name for name, problem in problems.items() if not problem):
-        yield Finding("pass", f"The pull secret {name} has a login for {registry}.")
+    usable = [name for name, problem in problems.items() if not problem]
+    if usable:
+        yield Finding("pass", f"The pull secret {usable[0]} has a login for {registry}.")
         return
     for name, problem in problems.items():
         fix = f"Delete it, then: {create}" if _find(name, release, facts) else create
         yield Finding(status, f"The pull secret {name} {problem}.", fix)
+
+
+def _create_command(name: str, namespace: str, registry: str) -> str:
+    if registry == _NGC:
+        login = f"--docker-username='{_NGC_USER}' --docker-password=\"$NGC_API_KEY\""
+    else:
+        login = "--docker-username=USER --docker-password=..."
+    return f"kubectl create secret docker-registry {name} -n {namespace} --docker-server={registry} {login}"
 
 
 def _unusable(secret: Secret | None, registry: str) -> str:
@@ -92,19 +97,29 @@ def _unusable(secret: Secret | None, registry: str) -> str:
         return f"has no login for {registry}"
     if registry == _NGC and all(user != _NGC_USER for user, _ in found):
         return f"does not have the user {_NGC_USER}, which a shell expands unless it is in single quotes"
-    return "" if any(password for _, password in found) else "has an empty password"
+    if not any(password for _, password in found):
+        return "has an empty password"
+    return ""
 
 
 def _registry(image: str) -> str:
     first, slash, _ = image.partition("/")
-    return first if slash and re.search("[.:]|^localhost$", first) else "docker.io"
+    if slash and re.search("[.:]|^localhost$", first):
+        return first
+    return "docker.io"
 
 
 def _needs_login(image: str) -> bool:
     """NGC serves public NIM images to anyone from 2.0.10 on, but not those of a production branch."""
+    if _registry(image) != _NGC:
+        return False
+    if "-pb" in image:
+        return True
     tag = re.search(r":(\d+)\.(\d+)(?:\.(\d+))?", image)
-    old = tag is not None and tuple(int(part or 99) for part in tag.groups()) < (2, 0, 10)
-    return _registry(image) == _NGC and (old or "-pb" in image)
+    if tag is None:
+        return False
+    major, minor, patch = tag.groups(default="99")  # a tag such as 2.0 follows the newest patch
+    return (int(major), int(minor), int(patch)) < (2, 0, 10)
 
 
 def hugging_face(release: Release, _: Facts) -> Iterator[Finding]:

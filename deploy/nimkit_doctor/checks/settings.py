@@ -17,7 +17,8 @@ def mistakes(release: Release, _: Facts) -> Iterator[Finding]:
             "Move the flags to `customArgs`, which adds to them.",
         )
     name = nim.container.image.rpartition("/")[2]
-    if not nim.mock and "@" not in name and name.partition(":")[2] in ("", "latest"):
+    is_pinned = "@" in name or name.partition(":")[2] not in ("", "latest")
+    if not nim.mock and not is_pinned:
         yield Finding(
             "warn",
             "The image's tag is `latest`, so any restart may bring another engine.",

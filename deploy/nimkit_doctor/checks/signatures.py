@@ -278,5 +278,6 @@ ALL = [*PULL, *SCHEDULING, *ADMISSION, *SETUP, *LOG, *KILLED]
 
 def explain(subject: str, message: str, table: Sequence[Signature], otherwise: Signature) -> Finding:
     """A failure that Kubernetes reported in `message`, with its cause if the table knows it."""
-    signature, _ = recognise(message, table) or (otherwise, "")
+    found = recognise(message, table)
+    signature = found[0] if found else otherwise
     return Finding("fail", f"{subject}: {signature.cause}.", signature.fix, message, signature.name)

@@ -8,7 +8,7 @@ from nimkit_doctor.objects import Claim, Object, Workload
 from nimkit_doctor.release import Release
 from nimkit_doctor.report import Finding
 
-_DEFAULT_MARKS = [f"storageclass.{stage}kubernetes.io/is-default-class" for stage in ("", "beta.")]
+_DEFAULT_MARKS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
 
 
 def default_class(_: Release, facts: Facts) -> Iterator[Finding]:
@@ -21,22 +21,28 @@ def default_class(_: Release, facts: Facts) -> Iterator[Finding]:
 
 def new_claims(release: Release, facts: Facts) -> list[Claim]:
     """The claims that an install would add."""
-    wanted = release.all(Claim) + [
-        template.model_copy(update={"name": f"{template.name}-{workload.name}-{ordinal}"})
-        for workload in release.all(Workload)
-        for template in workload.claim_templates
-        for ordinal in range(release.replicas(workload))
-    ]
-    existing = {claim.name for claim in known(facts.claims)} if wanted else set()
+    wanted = release.all(Claim)
+    for workload in release.all(Workload):
+        for template in workload.claim_templates:
+            for ordinal in range(release.replicas(workload)):
+                wanted.append(template.model_copy(update={"name": f"{template.name}-{workload.name}-{ordinal}"}))
+    if not wanted:
+        return []
+    existing = {claim.name for claim in known(facts.claims)}
     return [claim for claim in wanted if claim.name not in existing]
 
 
 def claims(release: Release, facts: Facts) -> Iterator[Finding]:
     mounted = {volume.claim for pod in release.templates for volume in pod.volumes if volume.claim}
-    stems = {f"{t.name}-{w.name}" for w in release.all(Workload) for t in w.claim_templates}
+    # A StatefulSet's claims are named TEMPLATE-WORKLOAD-ORDINAL.
+    stems = {
+        f"{claim.name}-{workload.name}" for workload in release.all(Workload) for claim in workload.claim_templates
+    }
     if not (mounted or stems):
         return
-    existing = [c for c in known(facts.claims) if c.name in mounted or c.name.rpartition("-")[0] in stems]
+    existing = [
+        claim for claim in known(facts.claims) if claim.name in mounted or claim.name.rpartition("-")[0] in stems
+    ]
     used = existing + new_claims(release, facts)
     for name in sorted(mounted - {claim.name for claim in used}):
         fix = "Create it, or correct `persistence.existingClaim`."
@@ -63,7 +69,10 @@ def _can_bind(claim: Claim, facts: Facts) -> Finding:
 
 
 def _default(classes: Sequence[Object]) -> str:
-    return next((c.name for c in classes if "true" in map(c.annotations.get, _DEFAULT_MARKS)), "")
+    for storage_class in classes:
+        if any(storage_class.annotations.get(mark) == "true" for mark in _DEFAULT_MARKS):
+            return storage_class.name
+    return ""
 
 
 def _choose(classes: Sequence[Object]) -> str:
@@ -76,8 +85,10 @@ def cache(release: Release, _: Facts) -> Iterator[Finding]:
     if not (nim := release.nim):
         return
     path = PurePosixPath(nim.env.get("NIM_CACHE_PATH", "/opt/nim/.cache"))
-    mounts = {m.name: m for m in nim.container.volume_mounts if path.is_relative_to(m.mount_path)}
-    for volume in (volume for volume in nim.pod.volumes if volume.name in mounts):
+    mounts = {mount.name: mount for mount in nim.container.volume_mounts if path.is_relative_to(mount.mount_path)}
+    for volume in nim.pod.volumes:
+        if volume.name not in mounts:
+            continue
         if mounts[volume.name].read_only or volume.nfs_read_only:
             if not nim.legacy:
                 summary = "The cache is read-only, and NIM 2.x writes to it even when it is full."
