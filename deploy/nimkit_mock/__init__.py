@@ -1,7 +1,7 @@
 """A CPU stand-in for NIM. It imports nothing of the SDK, so that it cannot share its bugs.
 
-A request passes through `call` (is it acceptable, and what constrains it?), `model` (what is
-said, by way of `draft`, `grammar` and `damage`), `engine` (when) and `delivery` (the bytes).
+A request passes through `request` (is it acceptable, and what constrains it?), `model` (what is said, by way
+of `draft`, `grammar` and `damage`), `output` (what the server makes of that), `engine` (when) and `delivery`.
 """
 
 from nimkit_mock.damage import DAMAGE

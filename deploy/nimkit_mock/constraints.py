@@ -1,4 +1,4 @@
-"""Which of a request's spellings this server honours, ignores or refuses."""
+"""Which of a request's modes this server honours, ignores or refuses."""
 
 import json
 import re
@@ -26,8 +26,9 @@ def constraint_of(body: dict[str, Any], server: Profile) -> Constraint | None:
     if server.unknown_field:
         _refuse_unknown_fields(body, server, server.unknown_field)
     if server.unknown_nvext:
-        for name in _GUIDED.keys() & (body.get("nvext") or {}):
-            raise Rejection(server.unknown_nvext.format(field=name))
+        guided = _GUIDED.keys() & (body.get("nvext") or {})
+        if guided:
+            raise Rejection(server.unknown_nvext.format(field=min(guided)))
     if not server.honours:
         return None
     found = [*_extensions(body, server), *_response_format(body.get("response_format"), server)]
@@ -35,19 +36,26 @@ def constraint_of(body: dict[str, Any], server: Profile) -> Constraint | None:
         raise Rejection("You can only use one kind of structured outputs constraint but multiple are specified.")
     if not found:
         return None
-    kind, source = found[0] if "guided" in server.honours else found[-1]
+    if "guided" in server.honours:
+        kind, source = found[0]  # on these servers an extension wins over `response_format`
+    else:
+        kind, source = found[-1]
     if kind == "json_object":
         return ANY_OBJECT
-    return Constraint(kind, source if isinstance(source, str) else json.dumps(source))
+    if not isinstance(source, str):
+        source = json.dumps(source)
+    return Constraint(kind, source)
 
 
 def _refuse_unknown_fields(body: dict[str, Any], server: Profile, words: str) -> None:
-    unknown = body.keys() - (_OPENAI_FIELDS if server.strict else _ENGINE_FIELDS)
+    known = _OPENAI_FIELDS if server.strict else _ENGINE_FIELDS
+    unknown = body.keys() - known
     if "guided" in server.honours:
         unknown -= _GUIDED.keys()
     if "nvext" in server.honours or server.unknown_nvext:
         unknown.discard("nvext")
-    for name in sorted(unknown):
+    if unknown:
+        name = min(unknown)
         raise Rejection(words.format(field=name, value=body[name]))
 
 
@@ -58,10 +66,10 @@ def _extensions(body: dict[str, Any], server: Profile) -> Iterator[tuple[str, An
         "structured_outputs": (body.get("structured_outputs"), {k: k for k in (*_KINDS, "json_object")}),
         "sglang": (body, {"regex": "regex", "ebnf": "grammar"}),
     }
-    for spelling, (place, kinds) in places.items():
-        if spelling in server.honours and place is not None:
+    for mode, (place, kinds) in places.items():
+        if mode in server.honours and place is not None:
             found = [(kind, place[name]) for name, kind in kinds.items() if place.get(name) is not None]
-            if spelling == "structured_outputs" and not found:
+            if mode == "structured_outputs" and not found:
                 raise _none_specified()
             yield from found
 
@@ -95,7 +103,7 @@ def _is_strict(name: str, schema: Any, flag: Any) -> bool:
         raise Rejection("Invalid 'response_format.json_schema.name': use 1 to 64 letters, digits, _ or -.")
     if flag is not True:
         return False
-    for objection in strict.objections(schema):
+    if objection := next(strict.objections(schema), None):
         raise Rejection(f"Invalid schema for response_format '{name}': {objection}")
     return True
 

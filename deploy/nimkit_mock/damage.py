@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 from nimkit_mock.script import Reply
 
+_MAX_EDITS = 50
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _NUMBER = r"-?\d[\d.eE+-]*"
 
@@ -68,8 +70,10 @@ def _break(pattern: str, replacement: str) -> Spoiler:
     """The first such edit that really breaks the schema."""
 
     def spoil(answer: Answer) -> str | None:
-        edits = zip(range(50), _edits(answer, pattern, replacement), strict=False)
-        return next((text for _, text in edits if not answer.conforms(json.loads(text))), None)
+        for text in islice(_edits(answer, pattern, replacement), _MAX_EDITS):
+            if not answer.conforms(json.loads(text)):
+                return text
+        return None
 
     return spoil
 
@@ -82,7 +86,9 @@ def _wrong_value(answer: Answer) -> Reply | str | None:
 
 def _without_a_key(answer: Answer) -> str | None:
     value = json.loads(answer.text)
-    for missing in value if isinstance(value, dict) else ():
+    if not isinstance(value, dict):
+        return None
+    for missing in value:
         rest = {key: item for key, item in value.items() if key != missing}
         if not answer.conforms(rest):
             return json.dumps(rest, ensure_ascii=False)
@@ -94,7 +100,9 @@ def _cut(pattern: str, finish_reason: str) -> Spoiler:
 
     def spoil(answer: Answer) -> Reply | None:
         ends = [match.end() for match in re.finditer(pattern, answer.text[:-1])]
-        return Reply(answer.text[: ends[-1]], finish_reason) if ends and answer.is_container else None
+        if not ends or not answer.is_container:
+            return None
+        return Reply(answer.text[: ends[-1]], finish_reason)
 
     return spoil
 
@@ -109,7 +117,9 @@ def _run_on(answer: Answer) -> Reply:
 
 def _echo(answer: Answer) -> str | None:
     schema = json.loads(answer.schema)
-    return None if answer.conforms(schema) else json.dumps(schema, indent=1)
+    if answer.conforms(schema):
+        return None
+    return json.dumps(schema, indent=1)
 
 
 def _indented(answer: Answer) -> str:

@@ -1,4 +1,4 @@
-"""A plausible value for a schema. It is only a wish: the grammar and the validator have the last word."""
+"""A plausible value for a schema. It is only a draft: the grammar and the validator may still refuse it."""
 
 import math
 import re
@@ -11,8 +11,8 @@ from urllib.parse import unquote
 from nimkit_mock.patterns import matching
 from nimkit_mock.words import formatted, phrase
 
-_RICH_DEPTH = 4  # below this, or after this many values, only what is required is written
-_RICH_VALUES = 150
+_FULL_DEPTH = 4  # below this, or after this many values, only what is required is written
+_FULL_VALUES = 150
 _MAX_DEPTH = 60
 _MAX_VALUES = 600_000
 _CHARACTERS_A_VALUE = 16  # a long string counts as many values
@@ -26,27 +26,32 @@ class TooLarge(Exception):
 
 
 class Drafter:
-    """Raises ValueError, or whatever a malformed schema causes, when it finds no value."""
+    """Raises ValueError, or whatever a malformed schema causes, when it finds no value.
 
-    def __init__(self, root: Any, random: Random, *, rich: bool) -> None:
-        self._root, self._random, self._rich = root, random, rich
+    A `full` value has optional properties and several items; a bare one has only what the schema requires.
+    """
+
+    def __init__(self, root: Any, random: Random, *, full: bool) -> None:
+        self._root = root
+        self._random = random
+        self._full = full
         self._values = 0
 
     def value(self, node: Any, depth: int = 0) -> Any:
         if depth > _MAX_DEPTH:
             raise ValueError("the schema asks for a value without end")
         self._spend(1)
-        rich = self._rich and depth < _RICH_DEPTH and self._values < _RICH_VALUES
-        schema = self._flatten(node, rich)
+        full = self._full and depth < _FULL_DEPTH and self._values < _FULL_VALUES
+        schema = self._flatten(node, full=full)
         if "const" in schema:
             return schema["const"]
         if "enum" in schema:
             return self._random.choice([v for v in schema["enum"] if v is not None] or [None])
-        match self._type(schema, rich):
+        match self._type(schema, full=full):
             case "object":
-                return self._object(schema, depth + 1, rich)
+                return self._object(schema, depth + 1, full=full)
             case "array":
-                return self._array(schema, depth + 1, rich)
+                return self._array(schema, depth + 1, full=full)
             case "integer" | "number" as kind:
                 return self._number(schema, kind)
             case "boolean":
@@ -60,7 +65,7 @@ class Drafter:
         if self._values > _MAX_VALUES:
             raise TooLarge
 
-    def _flatten(self, node: Any, rich: bool) -> Schema:
+    def _flatten(self, node: Any, *, full: bool) -> Schema:
         """One plain schema: references followed, `allOf` merged, one branch of a union chosen."""
         if not isinstance(node, dict):
             return {}
@@ -73,35 +78,41 @@ class Drafter:
             parts += self._random.choice([[condition, then], [otherwise]])
         for keyword in ("anyOf", "oneOf"):
             if branches := schema.pop(keyword, None):
-                full = [branch for branch in branches if branch != {"type": "null"}]
-                parts.append(self._random.choice(full if rich and full else branches))
+                if full:
+                    branches = [branch for branch in branches if branch != {"type": "null"}] or branches
+                parts.append(self._random.choice(branches))
         for part in parts:
-            schema = _merge(schema, self._flatten(part, rich))
+            schema = _merge(schema, self._flatten(part, full=full))
         return schema
 
     def _resolve(self, reference: str) -> Any:
         node = self._root
         for step in unquote(reference.partition("#")[2]).split("/")[1:]:
-            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
+            key = step.replace("~1", "/").replace("~0", "~")
+            node = node[int(key)] if isinstance(node, list) else node[key]
         return node
 
-    def _type(self, schema: Schema, rich: bool) -> Any:
-        kind = schema.get("type") or next((v for k, v in _IMPLIED_TYPES.items() if k in schema), "string")
-        if isinstance(kind, list):
-            return self._random.choice([name for name in kind if name != "null" or not rich] or kind)
-        return kind
+    def _type(self, schema: Schema, *, full: bool) -> Any:
+        kind = schema.get("type") or _implied_type(schema)
+        if not isinstance(kind, list):
+            return kind
+        if full:
+            kind = [name for name in kind if name != "null"] or kind
+        return self._random.choice(kind)
 
-    def _object(self, schema: Schema, depth: int, rich: bool) -> dict[str, Any]:
+    def _object(self, schema: Schema, depth: int, *, full: bool) -> dict[str, Any]:
         properties, required = schema.get("properties", {}), dict.fromkeys(schema.get("required", ()))
         extra = schema.get("additionalProperties", True)
         least, most = schema.get("minProperties", 0), schema.get("maxProperties", math.inf)
         optional = [name for name, node in properties.items() if name not in required and node is not False]
-        room = min(len(optional), most - len(required)) if rich else least - len(required)
+        wanted = most if full else least
+        room = min(len(optional), wanted - len(required))
         chosen = {*required, *optional[: max(room, 0)]}
         nodes = {name: properties.get(name, extra) for name in (*properties, *required) if name in chosen}
-        if rich and most and not properties and (extra is not False or "patternProperties" in schema):
+        is_map = not properties and (extra is not False or "patternProperties" in schema)
+        if full and most and is_map:
             least = max(least, 1)
-        for _ in range(3 * least):
+        for _ in range(3 * least):  # a made-up key may come twice
             if len(nodes) < least:
                 nodes.setdefault(*self._free_entry(schema, extra))
         return {name: self.value(node, depth) for name, node in nodes.items()}
@@ -111,25 +122,33 @@ class Drafter:
             return self._string({"pattern": pattern}), node
         return str(self.value(schema.get("propertyNames"))), extra
 
-    def _array(self, schema: Schema, depth: int, rich: bool) -> list[Any]:
+    def _array(self, schema: Schema, depth: int, *, full: bool) -> list[Any]:
         first, rest = schema.get("prefixItems", []), schema.get("items", True)
         if isinstance(rest, list):
             first, rest = rest, schema.get("additionalItems", True)
         if "contains" in schema and not first:
             first = [{"allOf": [rest, schema["contains"]]}] * schema.get("minContains", 1)
-        wanted = len(first) or (self._random.randint(2, 3) if rich and rest is not False else 0)
+        wanted = len(first)
+        if not first and full and rest is not False:
+            wanted = self._random.randint(2, 3)
         count = min(max(wanted, schema.get("minItems", 0)), schema.get("maxItems", math.inf))
+
+        def item_at(index: int) -> Any:
+            node = first[index] if index < len(first) else rest
+            return self.value(node, depth)
+
         if not schema.get("uniqueItems"):
-            return [self.value(first[i] if i < len(first) else rest, depth) for i in range(count)]
+            return [item_at(index) for index in range(count)]
         items: dict[str, Any] = {}
         for _ in range(20 * count):
             if len(items) < count:
-                item = self.value(first[len(items)] if len(items) < len(first) else rest, depth)
+                item = item_at(len(items))
                 items[repr(item)] = item
         return list(items.values())
 
     def _number(self, schema: Schema, kind: str) -> int | float:
-        step = Decimal(str(schema.get("multipleOf", 1 if kind == "integer" else 0.25)))
+        usual_step = 1 if kind == "integer" else 0.25
+        step = Decimal(str(schema.get("multipleOf", usual_step)))
         low, high = _steps_within(schema, step)
         while low > high and kind == "number" and "multipleOf" not in schema and step > 1e-12:
             step /= 10
@@ -143,7 +162,8 @@ class Drafter:
         self._spend(least // _CHARACTERS_A_VALUE)
         text = formatted(schema.get("format", ""), self._random)
         if text is None:
-            text = phrase(self._random, 2 + least // 5)[: most if least < 20 else least]
+            length = most if least < 20 else least  # a long text is exactly as long as it must be
+            text = phrase(self._random, 2 + least // 5)[:length]
         if "pattern" not in schema:
             return text
         with suppress(re.error):
@@ -154,6 +174,13 @@ class Drafter:
             if least <= len(text) and (most is None or len(text) <= most):
                 break
         return text
+
+
+def _implied_type(schema: Schema) -> str:
+    for keyword, kind in _IMPLIED_TYPES.items():
+        if keyword in schema:
+            return kind
+    return "string"
 
 
 def _merge(first: Schema, second: Schema) -> Schema:
@@ -176,7 +203,8 @@ def _steps_within(schema: Schema, step: Decimal) -> tuple[float, float]:
             if type(bound := schema.get(keyword)) in (int, float):
                 steps = sign * Decimal(str(bound)) / step
                 is_open = keyword == exclusive or schema.get(exclusive) is True  # draft 4 has a flag
-                least = max(least, math.floor(steps) + 1 if is_open else math.ceil(steps))
+                nearest = math.floor(steps) + 1 if is_open else math.ceil(steps)
+                least = max(least, nearest)
         return sign * least
 
     return limit("minimum", "exclusiveMinimum", 1), limit("maximum", "exclusiveMaximum", -1)

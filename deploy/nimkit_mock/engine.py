@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import monotonic
 
-from nimkit_mock.call import Call
 from nimkit_mock.errors import Rejection
 from nimkit_mock.metrics import Metrics
 from nimkit_mock.output import Output
+from nimkit_mock.request import CompletionRequest
 from nimkit_mock.settings import Settings
 
-_WARM_GRAMMARS = 4096
+_CACHED_GRAMMARS = 4096
 _DEFAULT_CAPACITY = 256  # running requests that fill the KV cache, where no `slots` are set
 
 
@@ -21,13 +21,13 @@ async def sleep_until(moment: float) -> None:
         await asyncio.sleep(delay)
 
 
-class Run:
+class Generation:
     """One answer in its slot. Every token is due at an absolute time, so that lateness does not add up."""
 
-    def __init__(self, call: Call, metrics: Metrics, arrived: float, started: float) -> None:
+    def __init__(self, request: CompletionRequest, metrics: Metrics, arrived: float, started: float) -> None:
         self._metrics, self._arrived = metrics, arrived
-        self._first = started + call.settings.ttft_ms / 1000
-        self.interval = call.settings.itl_ms / 1000
+        self._first = started + request.settings.ttft_ms / 1000
+        self.interval = request.settings.itl_ms / 1000
         self.tokens = 0
 
     def due(self, tokens: int) -> float:
@@ -54,7 +54,7 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self.running = 0
         self._queue: deque[asyncio.Future[None]] = deque()
-        self._warm: dict[int, float] = {}  # when each grammar is, or was, compiled
+        self._compiled: dict[int, float] = {}  # when each grammar is, or was, compiled
         self._settings = settings
         self.metrics = self._new_metrics()
 
@@ -62,7 +62,7 @@ class Engine:
         old, self._settings = self._settings, settings
         if (old.profile, old.model) != (settings.profile, settings.model):  # as after a restart
             self.metrics = self._new_metrics()
-            self._warm.clear()
+            self._compiled.clear()
         self._fill_slots()
 
     def _new_metrics(self) -> Metrics:
@@ -80,7 +80,7 @@ class Engine:
             raise Rejection(message, status)
 
     @asynccontextmanager
-    async def run(self, call: Call, output: Output, arrived: float) -> AsyncIterator[Run]:
+    async def generate(self, request: CompletionRequest, output: Output, arrived: float) -> AsyncIterator[Generation]:
         metrics, reason = self.metrics, "abort"
         started = arrived
         if self._is_full():
@@ -89,39 +89,40 @@ class Engine:
         else:
             self.running += 1
         try:
-            metrics.prompt_tokens.inc(call.prompt_tokens)
-            run = Run(call, metrics, arrived, self._compiled_at(call, started))
-            yield run
-            if run.tokens >= output.tokens:
+            metrics.prompt_tokens.inc(request.prompt_tokens)
+            generation = Generation(request, metrics, arrived, self._compiled_at(request, started))
+            yield generation
+            if generation.tokens >= output.tokens:
                 reason = output.finish_reason
-                metrics.per_token.observe(run.interval)
+                metrics.per_token.observe(generation.interval)
                 metrics.latency.observe(monotonic() - arrived)
         finally:
             metrics.finished(reason).inc()
             self._free_slot()
 
-    def _compiled_at(self, call: Call, now: float) -> float:
-        if call.constraint is None:
+    def _compiled_at(self, request: CompletionRequest, now: float) -> float:
+        if request.constraint is None:
             return now
-        key = hash(call.constraint)
-        self._warm[key] = ready = self._warm.pop(key, now + call.settings.compile_ms / 1000)
-        if len(self._warm) > _WARM_GRAMMARS:
-            del self._warm[next(iter(self._warm))]
+        key = hash(request.constraint)
+        ready = self._compiled.pop(key, now + request.settings.compile_ms / 1000)
+        self._compiled[key] = ready  # last in the dict, as the most recently used
+        if len(self._compiled) > _CACHED_GRAMMARS:
+            del self._compiled[next(iter(self._compiled))]
         return max(ready, now)
 
     def _is_full(self) -> bool:
         return self._settings.slots is not None and self.running >= self._settings.slots
 
     async def _wait_for_slot(self) -> None:
-        turn = asyncio.get_running_loop().create_future()
-        self._queue.append(turn)
+        waiter = asyncio.get_running_loop().create_future()
+        self._queue.append(waiter)
         try:
-            await turn
+            await waiter
         except asyncio.CancelledError:
-            if not turn.cancelled():  # the slot came at the same moment
+            if not waiter.cancelled():  # the slot came at the same moment
                 self._free_slot()
-            elif turn in self._queue:
-                self._queue.remove(turn)
+            elif waiter in self._queue:
+                self._queue.remove(waiter)
             raise
 
     def _free_slot(self) -> None:
@@ -130,6 +131,7 @@ class Engine:
 
     def _fill_slots(self) -> None:
         while self._queue and not self._is_full():
-            if not (turn := self._queue.popleft()).cancelled():
+            waiter = self._queue.popleft()
+            if not waiter.cancelled():
                 self.running += 1
-                turn.set_result(None)
+                waiter.set_result(None)

@@ -28,7 +28,9 @@ class Rejection(Exception):
             case "bare":
                 return {"message": message, "type": title, "code": self.status}
             case "problem":
-                return {"status": self.status, "title": title} | ({} if message == title else {"detail": message})
+                if message == title:
+                    return {"status": self.status, "title": title}
+                return {"status": self.status, "title": title, "detail": message}
 
 
 class BadGrammar(Rejection):

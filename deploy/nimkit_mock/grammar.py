@@ -10,7 +10,7 @@ from llguidance import LLMatcher, LLParserLimits, LLTokenizer, TokenizerWrapper,
 _READABLE = (string.ascii_letters + string.digits).encode()
 _CLOSERS = b'"}],:'
 _WHITE_SPACE = b" \t\r\n"
-_FREE_STEPS = 8  # choices made for variety, before the walk heads for the exit
+_FREE_STEPS = 8  # choices made for variety, before those that end the text are preferred
 _MAX_STEPS = 1000
 _LIMITS = LLParserLimits(verbose_errors=False)
 
@@ -35,12 +35,14 @@ class Grammar:
     def allows(self, text: str, *, whole: bool = True) -> bool:
         data = text.encode(errors="replace")
         matcher = self._start.deep_copy()
-        return matcher.try_consume_tokens(list(data)) == len(data) and (not whole or matcher.is_accepting())
+        if matcher.try_consume_tokens(list(data)) < len(data):
+            return False
+        return not whole or matcher.is_accepting()
 
-    def steer(self, wish: str, random: Random) -> tuple[str, bool]:
-        """As much of `wish` as is allowed, continued under the mask; and whether that came to an end."""
+    def steer(self, draft: str, random: Random) -> tuple[str, bool]:
+        """As much of `draft` as is allowed, continued under the mask; and whether that came to an end."""
         matcher = self._start.deep_copy()
-        data = list(wish.encode(errors="replace"))
+        data = list(draft.encode(errors="replace"))
         del data[matcher.try_consume_tokens(data) :]
         for step in range(_MAX_STEPS):
             if matcher.is_stopped() or (step >= _FREE_STEPS and matcher.is_accepting()):
@@ -62,7 +64,10 @@ class Grammar:
         visible = [byte for byte in allowed if byte not in _WHITE_SPACE]
         marks = [byte for byte in visible if 32 < byte < 127 and byte not in _READABLE and byte != ord("\\")]
         if step >= _FREE_STEPS and random.random() < 0.3:  # a pattern may wait for an "@" or a space
-            readable = (marks or readable) if random.random() < 0.8 else allowed
+            if random.random() >= 0.8:
+                readable = allowed
+            elif marks:
+                readable = marks
         choices = readable or visible or allowed
         return [random.choice(choices)] if choices else []
 

@@ -13,6 +13,7 @@ from nimkit_mock.settings import Settings
 def describe(path: str, settings: Settings, metrics: Metrics, *, loaded: bool) -> web.Response:
     server = settings.server
     is_nim = server.release is not None
+    metrics_path = "/v1/metrics" if is_nim else "/metrics"
     if (path == "/v1/health/live" and is_nim) or (path == "/live" and path in server.engine_routes):
         return _health("Service is live.")
     if path == "/v1/models":
@@ -23,7 +24,7 @@ def describe(path: str, settings: Settings, metrics: Metrics, *, loaded: bool) -
         response = web.json_response({"release": server.release, "api": "3.1.0", "mock": settings.profile})
     elif path == "/v1/metadata" and is_nim:
         response = web.json_response(_metadata(settings))
-    elif server.metrics and path == ("/v1/metrics" if is_nim else "/metrics"):
+    elif server.metrics and path == metrics_path:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         response = web.Response(body=generate_latest(metrics.registry), headers=headers)
     else:

@@ -1,4 +1,4 @@
-"""A mock server that a test, or the command line, holds and steers."""
+"""A mock server that a test, or the command line, starts and controls."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from nimkit_mock.script import Script
 from nimkit_mock.settings import Settings
@@ -38,6 +38,14 @@ class Record:
             del kept[0]
 
 
+class _Live(NamedTuple):
+    """A started server, and what another thread needs to reach it."""
+
+    server: Server
+    loop: asyncio.AbstractEventLoop
+    stopping: asyncio.Event
+
+
 class Mock:
     """A server on a thread of its own and a free loopback port. The keywords are those of `Settings`."""
 
@@ -47,7 +55,7 @@ class Mock:
         self.requests, self.probes = self._record.requests, self._record.probes
         self.injected = self._record.injected
         self.url = ""
-        self._live: tuple[Server, asyncio.AbstractEventLoop, asyncio.Event] | None = None
+        self._live: _Live | None = None
 
     @property
     def disconnects(self) -> int:
@@ -57,7 +65,7 @@ class Mock:
     @property
     def running(self) -> int:
         """How many answers are being generated now."""
-        return self._live[0].engine.running if self._live else 0
+        return self._live.server.engine.running if self._live else 0
 
     def script(self, *steps: Any) -> None:
         """Queues answers, one a request: text, plain data, a Reply, a Fault, or a function of the body."""
@@ -122,8 +130,9 @@ class Mock:
 
             server, stopping = Server(self.settings, self._script, self._record), asyncio.Event()
             async with server.listening(host, ports) as port:
-                self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
-                self._live = server, asyncio.get_running_loop(), stopping
+                address = f"[{host}]" if ":" in host else host
+                self.url = f"http://{address}:{port}/v1"
+                self._live = _Live(server, asyncio.get_running_loop(), stopping)
                 started.set_result(None)
                 await stopping.wait()
         except Exception as error:

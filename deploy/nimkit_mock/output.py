@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from nimkit_mock import quirks
-from nimkit_mock.call import Call
+from nimkit_mock.request import CompletionRequest
 from nimkit_mock.rules import rule_names
 from nimkit_mock.script import Reply
 
@@ -28,10 +28,10 @@ def event(body: Any) -> bytes:
 
 
 class Output:
-    """The reply, cut to the call's budget. A token is `token_chars` characters."""
+    """The reply, cut to the request's budget. A token is `token_chars` characters."""
 
-    def __init__(self, call: Call, reply: Reply) -> None:
-        self._call = call
+    def __init__(self, request: CompletionRequest, reply: Reply) -> None:
+        self._request = request
         self._serial = next(_serial)
         self._created = int(time.time())
         self.tokens = 0
@@ -43,14 +43,14 @@ class Output:
         if self._reply.finish_reason:
             return self._reply.finish_reason
         # vLLM reports "stop" for a call that the request named.
-        is_named = isinstance(self._call.body.get("tool_choice"), dict)
+        is_named = isinstance(self._request.body.get("tool_choice"), dict)
         if self._reply.tool_calls and not is_named:
             return "tool_calls"
         return "stop"
 
     def _as_written(self, reply: Reply) -> Reply:
         """Whatever the server has no parser for stays in the text."""
-        settings = self._call.settings
+        settings = self._request.settings
         if settings.calls_as_text:
             reply = quirks.with_calls_as_text(reply, settings.calls_as_text)
         if reply.reasoning is not None and settings.thinking == "tags":
@@ -64,6 +64,8 @@ class Output:
         refusal = self._spend(reply.refusal)
         tool_calls = []
         for tool_call in reply.tool_calls:
+            if self._is_cut:
+                break
             arguments = self._spend(tool_call.text)
             if arguments is not None:
                 tool_calls.append(replace(tool_call, arguments=arguments))
@@ -74,8 +76,8 @@ class Output:
         """As much of the text as the budget still allows; None if it allows nothing."""
         if not text:
             return text
-        settings = self._call.settings
-        room = (self._call.budget - self.tokens) * settings.token_chars
+        settings = self._request.settings
+        room = (self._request.budget - self.tokens) * settings.token_chars
         if len(text) > room:
             self._is_cut = True
             text = text[:room]
@@ -83,17 +85,17 @@ class Output:
         return text or None
 
     def _parsed(self, reply: Reply) -> Reply:
-        call = self._call
-        if "streamed_json_as_call" in call.settings.quirks and call.streamed and call.uses_tool_parser:
+        request = self._request
+        if "streamed_json_as_call" in request.settings.quirks and request.streamed and request.uses_tool_parser:
             reply = quirks.with_json_as_call(reply)
-        if "cut_call_looks_whole" in call.settings.quirks:
+        if "cut_call_looks_whole" in request.settings.quirks:
             reply = quirks.with_cut_call_closed(reply)
         return reply
 
     def _texts(self) -> dict[str, str]:
         """The message's fields of text, in the order in which they are generated."""
         fields = {
-            self._call.settings.server.reasoning_field: self._reply.reasoning,
+            self._request.settings.server.reasoning_field: self._reply.reasoning,
             "content": self._reply.text,
             "refusal": self._reply.refusal,
         }
@@ -108,7 +110,7 @@ class Output:
 
     def events(self) -> Iterator[tuple[int, bytes]]:
         """Each event of the answer itself, with the number of tokens that must exist before it is sent."""
-        settings = self._call.settings
+        settings = self._request.settings
         size = settings.chunk_tokens * settings.token_chars
         made = 0
         if "null_event" in settings.quirks:
@@ -139,7 +141,7 @@ class Output:
 
     def ending(self) -> bytes:
         events = self._chunk({}, self.finish_reason)
-        if self._call.stream_option("include_usage"):
+        if self._request.stream_option("include_usage"):
             events += event(self._envelope("chat.completion.chunk", []) | {"usage": self._usage()})
         return events + DONE
 
@@ -147,15 +149,15 @@ class Output:
         return event(self._envelope("chat.completion.chunk", [self._choice("delta", delta, finish_reason)]))
 
     def _choice(self, key: str, message: dict[str, Any], finish_reason: str | None) -> dict[str, Any]:
-        said = {key: message} if self._call.is_chat else {"text": message.get("content") or ""}
+        said = {key: message} if self._request.is_chat else {"text": message.get("content") or ""}
         return {"index": 0, **said, "logprobs": None, "finish_reason": finish_reason}
 
     def _envelope(self, kind: str, choices: list[dict[str, Any]]) -> dict[str, Any]:
         return {
             "id": f"chatcmpl-{self._serial:016x}",
-            "object": kind if self._call.is_chat else "text_completion",
+            "object": kind if self._request.is_chat else "text_completion",
             "created": self._created,
-            "model": self._call.body.get("model") or self._call.settings.model,
+            "model": self._request.body.get("model") or self._request.settings.model,
             "choices": choices,
         }
 
@@ -166,10 +168,10 @@ class Output:
 
     def _new_id(self, index: int) -> str:
         # A server gives ids that its own template accepts.
-        if "nine_character_ids" in rule_names(self._call.settings.rules):
+        if "nine_character_ids" in rule_names(self._request.settings.rules):
             return f"{self._serial:06x}{index:03x}"[-9:]
         return f"call-{self._serial:x}-{index}"
 
     def _usage(self) -> dict[str, int]:
-        prompt = self._call.prompt_tokens
+        prompt = self._request.prompt_tokens
         return {"prompt_tokens": prompt, "completion_tokens": self.tokens, "total_tokens": prompt + self.tokens}

@@ -13,12 +13,17 @@ _MAX_LENGTH = 100_000
 
 def matching(pattern: str, random: Random, repeats: int = 3) -> str:
     """Repeats each part about `repeats` times. Look-around is skipped, so the caller checks the result."""
-    portable = re.sub(r"\(\?<(?=\w)", "(?P<", re.sub(r"\\p\{L[lu]?\}", r"\\w", pattern))
+    # Python has neither ECMAScript's classes of letters nor its form of a named group.
+    portable = re.sub(r"\\p\{L[lu]?\}", r"\\w", pattern)
+    portable = re.sub(r"\(\?<(?=\w)", "(?P<", portable)
     try:
         tree = _parser.parse(portable)
     except (re.error, OverflowError):
         return ""
-    return _sequence(tree, random, repeats) if max(tree.getwidth()[0], repeats) <= _MAX_LENGTH else ""
+    shortest, _ = tree.getwidth()
+    if max(shortest, repeats) > _MAX_LENGTH:
+        return ""
+    return _sequence(tree, random, repeats)
 
 
 def _sequence(nodes: Any, random: Random, repeats: int) -> str:
@@ -49,13 +54,20 @@ def _member(items: Any, random: Random) -> str:
         allowed = [c for c in string.printable if not any(_holds(item, c) for item in items[1:])]
     else:
         allowed = [c for c in string.printable if any(_holds(item, c) for item in items)]
-    others = [chr(value[0] if kind.name == "RANGE" else value) for kind, value in items if value is not None]
+    others = []  # for a class that holds nothing printable
+    for kind, value in items:
+        if kind.name == "RANGE":
+            others.append(chr(value[0]))
+        elif value is not None:
+            others.append(chr(value))
     return random.choice([c for c in allowed if c in _READABLE] or allowed or others)
 
 
 def _holds(item: Any, character: str) -> bool:
     kind, value = item
     if kind.name == "CATEGORY":
-        return bool(re.match(_CLASSES[value.name.rpartition("_")[2]], character)) != ("NOT" in value.name)
+        class_name = value.name.rpartition("_")[2]  # as in CATEGORY_NOT_DIGIT
+        is_member = re.match(_CLASSES[class_name], character) is not None
+        return not is_member if "NOT" in value.name else is_member
     low, high = value if kind.name == "RANGE" else (value, value)
     return bool(low <= ord(character) <= high)

@@ -29,7 +29,7 @@ _OLD_VLLM_METRICS = {role: f"vllm:{name}" for role, name in _NIM_1_METRICS.items
 
 @dataclass(frozen=True)
 class Profile:
-    # Spellings that constrain: json_schema, json_object, structured_outputs, guided, nvext, sglang.
+    # The modes that constrain: json_schema, json_object, structured_outputs, guided, nvext, sglang.
     honours: frozenset[str]
     errors: ErrorShape = "flat"
     unknown_field: str | None = None  # the refusal of a top-level field; with None it is ignored

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-WIRE_FAULTS = ("reset", "cut", "error_event", "stall", "degraded", "html_504", "202")
+NAMED_FAULTS = ("reset", "cut", "error_event", "stall", "degraded", "html_504", "202")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Fault:
-    kind: str  # an HTTP error status, or one of WIRE_FAULTS
+    kind: str  # an HTTP error status, or one of NAMED_FAULTS
     message: str | None = None
     retry_after: float | str | None = None
     seconds: float | None = None  # how long a stall lasts; by default, the setting `stall_seconds`
@@ -42,9 +42,9 @@ class Fault:
 
     def __post_init__(self) -> None:
         is_status = isinstance(self.kind, str) and self.kind.isdecimal() and 400 <= int(self.kind) < 600
-        if not is_status and self.kind not in WIRE_FAULTS:
+        if not is_status and self.kind not in NAMED_FAULTS:
             raise ValueError(
-                f"unknown fault {self.kind!r}: use a status from '400' to '599', or {', '.join(WIRE_FAULTS)}"
+                f"unknown fault {self.kind!r}: use a status from '400' to '599', or {', '.join(NAMED_FAULTS)}"
             )
 
 

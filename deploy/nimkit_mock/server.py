@@ -13,7 +13,6 @@ from uuid import uuid4
 
 from aiohttp import web
 
-from nimkit_mock.call import read_call
 from nimkit_mock.delivery import Delivery, failed_stream, json_response
 from nimkit_mock.embeddings import embed
 from nimkit_mock.engine import Engine
@@ -21,6 +20,7 @@ from nimkit_mock.errors import BadGrammar, Rejection
 from nimkit_mock.management import describe, still_loading
 from nimkit_mock.model import Model
 from nimkit_mock.output import Output, encode
+from nimkit_mock.request import read_request
 from nimkit_mock.script import Script, ScriptExhausted
 from nimkit_mock.settings import Settings
 
@@ -43,7 +43,7 @@ class Server:
         self._settings = settings
         self.engine.configure(settings)
         if "seed" in changed:
-            self._model.dice.seed(settings.seed)
+            self._model.random.seed(settings.seed)
         if "load_seconds" in changed:
             self._loaded_at = monotonic() + settings.load_seconds
 
@@ -52,7 +52,7 @@ class Server:
         """Yields the first port. Like vLLM, it does not wait for running answers when it stops."""
         app = web.Application(client_max_size=_MAX_BODY)
         app.router.add_route("*", "/{path:.*}", self._handle)
-        app.on_response_prepare.append(self._sign)
+        app.on_response_prepare.append(self._add_mock_header)
         runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.001)
         await runner.setup()
         try:
@@ -63,13 +63,13 @@ class Server:
         finally:
             await runner.cleanup()
 
-    async def _sign(self, _: web.Request, response: web.StreamResponse) -> None:
+    async def _add_mock_header(self, _: web.Request, response: web.StreamResponse) -> None:
         response.headers["X-Nimkit-Mock"] = self._settings.profile
 
-    async def _handle(self, request: web.Request) -> web.StreamResponse:
+    async def _handle(self, http_request: web.Request) -> web.StreamResponse:
         shape = self._settings.server.errors
         try:
-            return await self._route(request)
+            return await self._route(http_request)
         except Rejection as rejection:
             response = json_response(encode(rejection.body(shape)), rejection.status)
             response.headers.update(rejection.headers)
@@ -81,38 +81,38 @@ class Server:
             self._record.disconnects += 1
             return web.Response()
 
-    async def _route(self, request: web.Request) -> web.StreamResponse:
-        arrived, settings, path = monotonic(), self._settings, request.path
+    async def _route(self, http_request: web.Request) -> web.StreamResponse:
+        arrived, settings, path = monotonic(), self._settings, http_request.path
         loaded = arrived >= self._loaded_at
-        infers = request.method == "POST" and path in ("/v1/chat/completions", "/v1/completions", "/v1/embeddings")
+        infers = http_request.method == "POST" and path in ("/v1/chat/completions", "/v1/completions", "/v1/embeddings")
         polls = path.startswith("/v1/status/")
         if settings.api_key and (infers or polls or path == "/v1/models"):
-            _check_key(request, settings.api_key)
+            _check_key(http_request, settings.api_key)
         if polls:
             return await self._poll(path.removeprefix("/v1/status/"))
         if not infers:
             return describe(path, settings, self.engine.metrics, loaded=loaded)
         if not loaded:
             raise still_loading()
-        body = await _read_body(request)
+        body = await _read_body(http_request)
         if path == "/v1/embeddings":
             _check_model(body, settings)
             return json_response(encode(embed(body, settings)))
-        return await self._complete(request, body, settings, arrived)
+        return await self._complete(http_request, body, settings, arrived)
 
     async def _complete(
-        self, request: web.Request, body: dict[str, Any], settings: Settings, arrived: float
+        self, http_request: web.Request, body: dict[str, Any], settings: Settings, arrived: float
     ) -> web.StreamResponse:
-        is_probe = "X-Nimkit-Probe" in request.headers
+        is_probe = "X-Nimkit-Probe" in http_request.headers
         self._record.keep(body, is_probe=is_probe)
         _check_model(body, settings)
-        call = read_call(body, settings, is_chat="chat" in request.path, is_probe=is_probe)
+        request = read_request(body, settings, is_chat="chat" in http_request.path, is_probe=is_probe)
         self.engine.refuse_if_busy()
         try:
-            reply, fault = self._model.answer(call)
-            output = Output(call, reply)
+            reply, fault = self._model.answer(request)
+            output = Output(request, reply)
         except Rejection as rejection:
-            if isinstance(rejection, BadGrammar) and call.streamed and settings.server.errors == "nested":
+            if isinstance(rejection, BadGrammar) and request.streamed and settings.server.errors == "nested":
                 return failed_stream(rejection)  # vLLM has sent its 200 by then
             raise
         except ScriptExhausted as error:
@@ -121,30 +121,33 @@ class Server:
         except Exception as error:  # most likely in a test's own function, so that test must hear of it
             self._record.error = self._record.error or error
             raise Rejection(f"The mock failed: {error!r}", 500) from error
-        delivery = Delivery(request, self.engine, call, output, fault, arrived)
+        delivery = Delivery(http_request, self.engine, request, output, fault, arrived)
         if fault and fault.kind == "202":
             return self._accept(delivery)
         return await delivery.send()
 
     def _accept(self, delivery: Delivery) -> web.Response:
-        ticket = str(uuid4())
-        self._polled[ticket] = asyncio.create_task(delivery.whole())
+        request_id = str(uuid4())
+        self._polled[request_id] = asyncio.create_task(delivery.whole())
         if len(self._polled) > _MAX_POLLED:
-            self._polled.pop(next(iter(self._polled))).cancel()
-        return _pending(ticket)
+            oldest = next(iter(self._polled))
+            self._polled.pop(oldest).cancel()
+        return _pending(request_id)
 
-    async def _poll(self, ticket: str) -> web.Response:
-        if ticket not in self._polled:
+    async def _poll(self, request_id: str) -> web.Response:
+        if request_id not in self._polled:
             raise Rejection("No such request is pending.", 404)
-        return json_response(await self._polled.pop(ticket)) if self._polled[ticket].done() else _pending(ticket)
+        if not self._polled[request_id].done():
+            return _pending(request_id)
+        return json_response(await self._polled.pop(request_id))
 
 
-def _pending(ticket: str) -> web.Response:
-    return web.Response(status=202, headers={"NVCF-REQID": ticket, "NVCF-STATUS": "pending-evaluation"})
+def _pending(request_id: str) -> web.Response:
+    return web.Response(status=202, headers={"NVCF-REQID": request_id, "NVCF-STATUS": "pending-evaluation"})
 
 
-def _check_key(request: web.Request, key: str) -> None:
-    if not compare_digest(ascii(request.headers.get("Authorization")), ascii(f"Bearer {key}")):
+def _check_key(http_request: web.Request, key: str) -> None:
+    if not compare_digest(ascii(http_request.headers.get("Authorization")), ascii(f"Bearer {key}")):
         raise Rejection("Unauthorized", 401)
 
 
@@ -154,9 +157,9 @@ def _check_model(body: dict[str, Any], settings: Settings) -> None:
         raise Rejection(f"The model `{model}` does not exist.", 404)
 
 
-async def _read_body(request: web.Request) -> dict[str, Any]:
+async def _read_body(http_request: web.Request) -> dict[str, Any]:
     try:
-        body = json.loads(await request.read())
+        body = json.loads(await http_request.read())
     except (ValueError, RecursionError) as error:
         raise Rejection(f"JSON decode error: {error}") from error
     if not isinstance(body, dict):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import inf
+from math import ceil, inf
 
 from nimkit_mock.damage import DAMAGE
 from nimkit_mock.profiles import PROFILES, Profile
@@ -81,7 +81,7 @@ class Settings:
         return PROFILES[self.profile]
 
     def tokens(self, characters: int) -> int:
-        return -(-characters // self.token_chars)
+        return ceil(characters / self.token_chars)
 
 
 def _check_choice(what: str, value: str, choices: Collection[str]) -> None:

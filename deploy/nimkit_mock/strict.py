@@ -20,8 +20,12 @@ def objections(schema: Any) -> Iterator[str]:
         names += node.get("properties", ())
         values += node.get("enum", ())
     characters = sum(len(text) for text in names + values if isinstance(text, str))
-    totals = (len(names), 5000, "properties"), (len(values), 1000, "enum values")
-    for count, limit, what in (*totals, (characters, 120_000, "characters of names and values")):
+    totals = [
+        (len(names), 5000, "properties"),
+        (len(values), 1000, "enum values"),
+        (characters, 120_000, "characters of names and values"),
+    ]
+    for count, limit, what in totals:
         if count > limit:
             yield f"Expected at most {limit} {what} in total, but received {count}."
 

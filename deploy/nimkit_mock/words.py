@@ -36,4 +36,6 @@ def sentence(random: Random, words: int) -> str:
 
 def formatted(name: str, random: Random) -> str | None:
     template = _FORMATS.get(name)
-    return template and template.format(n=random.randint(10, 28), word=phrase(random, 1))
+    if template is None:
+        return None
+    return template.format(n=random.randint(10, 28), word=phrase(random, 1))

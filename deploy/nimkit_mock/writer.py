@@ -20,7 +20,7 @@ _DRAFTS = 6
 _MAX_FALSE_STARTS = 100
 _OBJECT_START = re.compile(r'\{\s*"')
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
-_SIGNS_OF_A_SCHEMA: dict[str, type] = {
+_SCHEMA_KEYWORDS: dict[str, type] = {
     **dict.fromkeys(("properties", "patternProperties", "$defs", "definitions"), dict),
     **dict.fromkeys(("enum", "anyOf", "oneOf", "allOf", "type", "required"), list),
     **dict.fromkeys(("$ref", "$schema"), str),
@@ -40,17 +40,25 @@ def schema_in(messages: list[tuple[str, str]]) -> str | None:
 
 
 def _last_schema(text: str) -> str | None:
-    found, position, false_starts = None, 0, 0
+    found = None
+    position = 0
+    false_starts = 0
     while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT_START.search(text, position)):
         try:
             value, position = json.JSONDecoder().raw_decode(text, start.start())
         except (ValueError, RecursionError):
-            position, false_starts = start.end(), false_starts + 1
+            position = start.end()
+            false_starts += 1
             continue
-        signs = (isinstance(value[key], _SIGNS_OF_A_SCHEMA[key]) for key in value.keys() & _SIGNS_OF_A_SCHEMA)
-        if value.get("type") in _TYPES or any(signs):
+        if _is_schema(value):
             found = text[start.start() : position]
     return found
+
+
+def _is_schema(value: dict[str, Any]) -> bool:
+    if value.get("type") in _TYPES:
+        return True
+    return any(isinstance(value[keyword], kind) for keyword, kind in _SCHEMA_KEYWORDS.items() if keyword in value)
 
 
 @lru_cache(maxsize=256)
@@ -66,18 +74,19 @@ def write(asked: str | None, constraint: Constraint | None, seed: int, prose_wor
     random = Random(seed)
     if constraint is None:
         return Reply(next(_drafts(asked, random), None) or sentence(random, prose_words))
-    grammar, wish = compiled(constraint), ""
-    for wish in _wishes(asked, constraint, random, prose_words):
-        if grammar.allows(wish):
-            return Reply(wish)
-    for start in (wish, "", ""):
+    grammar, candidate = compiled(constraint), ""
+    for candidate in _candidates(asked, constraint, random, prose_words):
+        if grammar.allows(candidate):
+            return Reply(candidate)
+    # No draft passes, so the grammar writes the rest of the last one, and failing that the whole text.
+    for start in (candidate, "", ""):
         text, ended = grammar.steer(start, random)
         if ended:
             return Reply(text)
     return Reply(text, "length")
 
 
-def _wishes(asked: str | None, constraint: Constraint, random: Random, prose_words: int) -> Iterator[str]:
+def _candidates(asked: str | None, constraint: Constraint, random: Random, prose_words: int) -> Iterator[str]:
     if constraint.kind == "choice":
         yield str(random.choice(json.loads(constraint.source)))
     elif constraint.kind == "regex":
@@ -93,10 +102,12 @@ def _drafts(schema: str | None, random: Random) -> Iterator[str]:
     """Full values first and bare ones later; those that do not conform come last."""
     if schema is None:
         return
-    root, conforms, rejects = json.loads(schema), validator(schema), []
+    root = json.loads(schema)
+    conforms = validator(schema)
+    rejects = []
     for attempt in range(_DRAFTS):
         try:
-            value = Drafter(root, random, rich=attempt < _DRAFTS // 2).value(root)
+            value = Drafter(root, random, full=attempt < _DRAFTS // 2).value(root)
             text, is_good = json.dumps(value, ensure_ascii=False), conforms(value)
         except TooLarge:
             break

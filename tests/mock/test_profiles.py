@@ -12,14 +12,14 @@ NONCE = {
     "required": ["k"],
     "additionalProperties": False,
 }
-SPELLINGS = [
+MODES = [
     {"nvext": {"guided_json": NONCE}},
     {"guided_json": NONCE},
     {"structured_outputs": {"json": NONCE}},
     constrained(NONCE, strict=True),
     {"response_format": {"type": "json_object"}},
 ]
-# For each spelling above: Constrains, gives any Json, is Ignored, or is Rejected.
+# For each mode above: Constrains, gives any Json, is Ignored, or is Rejected.
 BEHAVIOUR = {
     "nim-1-early": "CRRRJ",
     "nim-1-late": "CCICJ",
@@ -42,17 +42,17 @@ def verdict(response):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-def test_each_spelling_is_enforced_ignored_or_rejected(profile):
+def test_each_mode_is_enforced_ignored_or_rejected(profile):
     with Mock(profile) as mock:
-        answers = [post(mock, "Say hi, not in JSON.", **spelling) for spelling in SPELLINGS]
+        answers = [post(mock, "Say hi, not in JSON.", **mode) for mode in MODES]
     assert "".join(map(verdict, answers)) == BEHAVIOUR[profile]
     assert {answer.headers["X-Nimkit-Mock"] for answer in answers} == {profile}
 
 
 def test_an_upgrade_changes_the_server_behind_one_url(nim_mock):
-    assert verdict(post(nim_mock, **SPELLINGS[0])) == "I"
+    assert verdict(post(nim_mock, **MODES[0])) == "I"
     nim_mock.configure(profile="nim-1-early")
-    assert verdict(post(nim_mock, **SPELLINGS[0])) == "C"
+    assert verdict(post(nim_mock, **MODES[0])) == "C"
     assert "\nnum_requests_running" in get(nim_mock, "/v1/metrics").text
 
 

@@ -76,7 +76,7 @@ def test_choices_patterns_and_grammars_are_enforced(nim_mock, constraint, patter
     assert re.fullmatch(pattern, say(nim_mock, structured_outputs=constraint))
 
 
-def test_the_grammar_finishes_a_wish_that_it_cannot_allow():
+def test_the_grammar_finishes_a_draft_that_it_cannot_allow():
     text, ended = compiled(Constraint("json", json.dumps(ORDER))).steer('{"customer": 5}', Random(0))
     assert ended
     jsonschema.validate(json.loads(text), ORDER)

@@ -14,7 +14,7 @@ _NO_TOOL_PARSER = '"auto" tool choice requires --enable-auto-tool-choice and --t
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class CompletionRequest:
     body: dict[str, Any]
     settings: Settings  # as they were on arrival, so that an upgrade never splits an answer
     messages: list[tuple[str, str]]  # role and text
@@ -39,11 +39,13 @@ class Call:
         return isinstance(options, dict) and bool(options.get(name))
 
 
-def read_call(body: dict[str, Any], settings: Settings, *, is_chat: bool, is_probe: bool) -> Call:
+def read_request(body: dict[str, Any], settings: Settings, *, is_chat: bool, is_probe: bool) -> CompletionRequest:
     try:
-        messages = _messages(body["messages"]) if is_chat else [("user", _text(body["prompt"]))]
         if is_chat:
+            messages = _messages(body["messages"])
             check_rules(body, settings.rules)
+        else:
+            messages = [("user", _text(body["prompt"]))]
         constraint = constraint_of(body, settings.server)
         tools, must_call = _tools(body, settings)
         if (temperature := body.get("temperature") or 0) < 0:
@@ -57,7 +59,7 @@ def read_call(body: dict[str, Any], settings: Settings, *, is_chat: bool, is_pro
         raise Rejection(
             "'messages' must contain the word 'json' in some form, to use 'response_format' of type 'json_object'."
         )
-    if must_call:
+    if must_call:  # vLLM calls the tool, and drops the schema
         if body.get("structured_outputs") and constraint:
             raise Rejection("You can only either use constraints for structured outputs or tools, not both.")
         constraint = None
@@ -67,7 +69,7 @@ def read_call(body: dict[str, Any], settings: Settings, *, is_chat: bool, is_pro
         messages = without_lost_system(messages)
     prompt = sum(settings.tokens(len(text)) for _, text in messages) or 1
     budget = _budget(body, prompt, settings)
-    return Call(body, settings, messages, constraint, tools, must_call, prompt, budget, is_chat, is_probe)
+    return CompletionRequest(body, settings, messages, constraint, tools, must_call, prompt, budget, is_chat, is_probe)
 
 
 def _messages(messages: Any) -> list[tuple[str, str]]:
@@ -79,7 +81,8 @@ def _messages(messages: Any) -> list[tuple[str, str]]:
 def _text(content: Any) -> str:
     if isinstance(content, str):
         return content
-    return "\n".join(part if isinstance(part, str) else part.get("text", "") for part in content or ())
+    texts = [part if isinstance(part, str) else part.get("text", "") for part in content or ()]
+    return "\n".join(texts)
 
 
 def _tools(body: dict[str, Any], settings: Settings) -> tuple[list[dict[str, Any]], bool]:
@@ -102,7 +105,9 @@ def _budget(body: dict[str, Any], prompt: int, settings: Settings) -> int:
         asked = body.get("max_tokens")
     if asked is not None and (not isinstance(asked, int) or asked < 1):
         raise Rejection(f"max_tokens must be at least 1, got {asked}.")
-    server, limit, output = settings.server, settings.max_model_len, asked or 0
+    server = settings.server
+    limit = settings.max_model_len
+    output = asked or 0
     room = limit - prompt
     if room < 1 or (output > room and not server.trims_budget):
         counts = {"limit": limit, "prompt": prompt, "output": output, "room": room}
