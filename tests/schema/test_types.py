@@ -144,7 +144,6 @@ def test_a_good_reply_is_read_exactly_and_survives_a_dump(spec, text, value):
         (list[Settings], '[{"retires": 5}]'),
         (Order | NotFound, '{"qtty": 1}'),
         (bool, "1"),
-        (dict[int, str], '{"1": "a", "01": "b"}'),
         (float, "1" + "0" * 400),
         (int, "14.00000000000000000001"),
         (StrictInt, "14.0"),

@@ -7,7 +7,6 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
-from decimal import Decimal
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -19,7 +18,7 @@ from nimkit.schema.grammar import skeleton
 from nimkit.schema.nodes import HOLDERS, TYPES, Schema, compact, in_place, neighbours, rewrite, walk
 from nimkit.schema.places import Respeller
 from nimkit.schema.plain import plain_data
-from nimkit.schema.problems import problems
+from nimkit.schema.problems import UndeclaredInputMessage, problems
 from nimkit.schema.strict import WRAPPER_KEY, StrictForm
 from nimkit.schema.terms import BINDING
 from nimkit.schema.validator import Validator
@@ -72,6 +71,12 @@ class Contract(ABC, Generic[T]):
 
     def input_advice(self, error: OutputError) -> str | None:
         """What to change in the type, if `error` came from a validator that wants other input than the schema's."""
+        for problem in error.problems:
+            if isinstance(problem.message, UndeclaredInputMessage):
+                return (
+                    f"The validator of {problem.path} may want other input than the field's type, which is all "
+                    "that the grammar lets the model write: give the validator a json_schema_input_type, such as str."
+                )
         return None
 
     def answer_json(self, text: str) -> str:
@@ -110,7 +115,7 @@ class Contract(ABC, Generic[T]):
 
     @cached_property
     def fingerprint(self) -> str:
-        return hashlib.sha256(compact(self.schema).encode()).hexdigest()[:32]
+        return fingerprint_of(self.schema)
 
     @cached_property
     def _echoes(self) -> Echoes:
@@ -145,7 +150,7 @@ class SchemaContract(Contract[T]):
         return value
 
     def _shaped(self, data: Any, text: str) -> Any:
-        """`data` if it fits the schema, or a copy in which `_number` has respelt the numbers."""
+        """`data` if it fits the schema, or a copy in which the numbers have been respelt."""
         try:
             if (exact := self._with_digits(data, text)) is data:
                 return self._checked(data)
@@ -160,9 +165,6 @@ class SchemaContract(Contract[T]):
         if self._has_integers and (numbers.has_whole_float(text) or numbers.may_lose_digits(text)):
             return numbers.read_whole_exactly(text, data)
         return data
-
-    def _number(self, number: Decimal, nodes: list[Schema]) -> Any:
-        return numbers.plain_number(number, nodes)
 
     def _checked(self, data: Any) -> Any:
         if not self._validator.is_valid(data):
@@ -192,7 +194,7 @@ class SchemaContract(Contract[T]):
 
     @cached_property
     def _respelt(self) -> Respeller:
-        return Respeller(self._validator, self._number)
+        return Respeller(self._validator, numbers.plain_number)
 
     @cached_property
     def _has_integers(self) -> bool:
@@ -293,6 +295,10 @@ class ContractWithContext(Contract[T]):
 
     def breaks_grammar(self, data: Any) -> bool:
         return self._original.breaks_grammar(data)
+
+
+def fingerprint_of(schema: Schema) -> str:
+    return hashlib.sha256(compact(schema).encode()).hexdigest()[:32]
 
 
 def _stray_field(schema: Schema, normal: Schema) -> str | None:

@@ -9,12 +9,16 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from nimkit.schema.core import fields_of, input_keys
+from nimkit.schema.nodes import Schema
 from nimkit.schema.plain import alias_keys
 from nimkit.schema.scalars import LOCAL_TIMES, OFFSET
+from nimkit.schema.source import read_schema
 
 _SIGNED, _UNSIGNED = "^[+-]?([0-9]", "^[+]?([0-9]"  # how the pattern of a Decimal's text begins
 _AMOUNT = "[0-9]+([.][0-9]+)?"
 _DURATION = f"^[+-]?P({_AMOUNT}[YMWD]){{0,3}}({_AMOUNT}[YMWD]|T({_AMOUNT}[HMS]){{1,3}})$"
+INTEGER_KEYS = {"pattern": "^(0|-?[1-9][0-9]*)$"}
 _FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
@@ -54,26 +58,20 @@ def is_decimal_text(node: dict[str, Any]) -> bool:
     return str(node.get("pattern")).startswith((_SIGNED, _UNSIGNED))
 
 
-def _fields(schema: Any) -> dict[str, Any]:
-    """The fields of a model, dataclass or TypedDict, from under any validators that wrap them."""
-    while schema and schema["type"] not in ("model-fields", "dataclass-args", "typed-dict"):
-        schema = schema.get("schema")
-    fields = schema["fields"] if schema else {}
-    return fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
-
-
 class Describer(GenerateJsonSchema):
-    """Also notes what validation must know about the type."""
+    """Batch files store a hash of what this writes, so any change to it makes finished batches run again."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
 
-    every_alias = False
-    """Whether to allow each key that a field can be read from, not just the first."""
+    def __init__(self, *, every_alias: bool = False) -> None:
+        """With `every_alias`, it allows each key that a field can be read from, not just the first."""
+        super().__init__()
+        self._every_alias = every_alias
+        self.has_other_aliases = False
+        self.has_path_aliases = False
 
-    has_other_aliases = False
-    has_path_aliases = False
-    has_open_objects = False
-    has_unions = False
+    def describe(self, tree: Any) -> Schema:
+        return read_schema(self.generate(tree))
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         described = super().model_schema(schema)
@@ -84,11 +82,6 @@ class Describer(GenerateJsonSchema):
 
     def typed_dict_schema(self, schema: Any) -> JsonSchemaValue:
         return self._closed(super().typed_dict_schema(schema), schema)
-
-    def union_schema(self, schema: Any) -> JsonSchemaValue:
-        described = super().union_schema(schema)
-        self.has_unions |= sum("$ref" in branch or "items" in branch for branch in described.get("anyOf", ())) > 1
-        return described
 
     def decimal_schema(self, schema: Any) -> JsonSchemaValue:
         described = super().decimal_schema(schema)
@@ -123,7 +116,7 @@ class Describer(GenerateJsonSchema):
         if "$ref" in keys and self.resolve_ref_schema(keys).get("type") != "string":
             del described["propertyNames"]
         if schema.get("keys_schema", {}).get("type") == "int":  # "1" and "01" would become one key
-            described["propertyNames"] = {"pattern": "^(0|-?[1-9][0-9]*)$"}
+            described["propertyNames"] = dict(INTEGER_KEYS)
         return described
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
@@ -137,17 +130,15 @@ class Describer(GenerateJsonSchema):
         config = schema.get("config", {})
         if "properties" not in described:
             return described
-        if config.get("extra_fields_behavior") == "ignore" or described.get("additionalProperties", False) is not False:
-            self.has_open_objects = True
-        else:
+        if config.get("extra_fields_behavior") != "ignore":
             described.setdefault("additionalProperties", False)
-        for name, field in _fields(schema).items():
+        for name, field in fields_of(schema).items():
             if field.get("init") is False:
                 described["properties"].pop(name, None)
             elif "validation_alias" in field and config.get("validate_by_alias", True):
-                keys = alias_keys(field["validation_alias"])
-                self.has_path_aliases |= not keys
-                self._allow(described, keys + [name] * bool(config.get("validate_by_name")))
+                if not alias_keys(field["validation_alias"]):
+                    self.has_path_aliases = True
+                self._allow(described, input_keys(name, field, config))
         return described
 
     def _allow(self, described: JsonSchemaValue, keys: list[str]) -> None:
@@ -157,7 +148,7 @@ class Describer(GenerateJsonSchema):
         if not others or keys[0] not in properties:
             return
         self.has_other_aliases = True
-        if not self.every_alias:
+        if not self._every_alias:
             return
         keys = [keys[0], *others]
         for index, key in enumerate(others, start=1):

@@ -37,6 +37,14 @@ _WANTS = {
 _FORMAT_EXAMPLES = {"date": "YYYY-MM-DD", "time": "hh:mm:ssZ", "date-time": "YYYY-MM-DDThh:mm:ssZ"}
 
 
+class InputMessage(str):
+    """A problem's message that came from a field's own before, wrap or plain validator."""
+
+
+class UndeclaredInputMessage(InputMessage):
+    """One from such a validator that has no `json_schema_input_type`."""
+
+
 class _Fault(NamedTuple):
     steps: tuple[str | int, ...]
     keyword: str
