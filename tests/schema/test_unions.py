@@ -77,7 +77,7 @@ class Chain(BaseModel):
     ],
 )
 def test_a_member_that_could_never_be_returned_is_a_schema_error(spec):
-    with pytest.raises(SchemaError, match="same schema.*Literal tag"):
+    with pytest.raises(SchemaError, match=r"same schema.*Literal tag"):
         contract_for(spec)
 
 
