@@ -32,7 +32,7 @@ WRAPPERS = [
     ("", ""),
     ("\ufeff \n", "\r\n"),
     ("```json\n", "\n```"),
-    ("Here it is, for {name}:\n\n~~~\n", "\n~~~\nSee [1] and the {} case :-}"),
+    ("See [1] and the {} case. Here it is, for {name}:\n\n~~~\n", "\n~~~\nThat is all :-}"),
     ("The answer is ", " as you asked."),
     ('<think>Perhaps {"draft": [1, 2]}, or {"open</think>\n', ""),
     ('Perhaps {"draft": [1, 2]}, or {"open": [[["quote\n</think>\n\n```json\n', "\n```"),

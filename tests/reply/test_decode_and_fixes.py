@@ -53,7 +53,7 @@ def test_unusual_json_keeps_its_exact_value(text):
 @pytest.mark.parametrize(
     ("text", "expected", "fixes"),
     [
-        ('[1, "a,]", /* x */ ]', [1, "a,]"], {"trailing_comma", "comments"}),
+        ('[1, // x\n "a,]", ]', [1, "a,]"], {"trailing_comma", "comments"}),
         ('{"a": 1 # it\'s } one\n}', {"a": 1}, {"comments"}),
         ('{ // first\n"a": "//b"}', {"a": "//b"}, {"comments"}),
         ("['it\\'s \"]\"', '\\\\']", ['it\'s "]"', "\\"], {"single_quotes"}),
@@ -80,6 +80,11 @@ def test_a_fix_with_one_reading_is_made_on_request(text, expected, fixes):
         '{"a": [1 2]}',
         '{"a": [1/**/2]}',
         '{"a": [1, 2, // ... and the rest\n]}',
+        '{"a": [1, 2 // und so weiter\n]}',
+        '{"a": [1, /* 省略 */ 9]}',
+        '{"a": [\n 1,\n // siete más\n 9\n]}',
+        '{"a": 1, // autres champs\n}',
+        '{"a": 1\n  # one\n  # more\n}',
         '{"a": [1, 2}',
         '{"a": 1,200}',
         '{"a": 007}',

@@ -4,9 +4,9 @@ import json
 from typing import Literal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationInfo, field_validator
 
-from nimkit.reply import MAX_DEPTH, MAX_REPLY_SIZE, Parsed, parse, without_thought
+from nimkit.reply import MAX_DEPTH, MAX_REPLY_SIZE, Parsed, normal_finish, parse, without_thought
 from tests.reply.support import (
     ADA,
     ANYTHING,
@@ -18,8 +18,10 @@ from tests.reply.support import (
     ORDER,
     TEXT,
     TREE,
+    chunks,
     kind,
     outcome,
+    stream,
 )
 
 
@@ -66,10 +68,38 @@ def test_the_value_is_found_and_how_says_where(text, how):
         ("abort", "truncated"),
         ("repetition", "truncated"),
         ("content_filter", "refused"),
+        ("preempted", "truncated"),
+        ("MALFORMED_FUNCTION_CALL", "truncated"),
+        ("stop\n", "truncated"),
     ],
 )
 def test_the_stop_reason_outranks_a_whole_value(reason, expected):
     assert kind(ADA, ORDER, finish_reason=reason) == expected
+
+
+@pytest.mark.parametrize("reason", [None, "", "stop", "STOP", "eos", "eos_token", "stop_sequence", "end_turn"])
+def test_each_servers_word_for_a_good_ending_passes(reason):
+    assert normal_finish(reason) == "stop"
+    assert parse(ADA, ORDER, reason).json == ADA
+
+
+def test_an_unknown_finish_reason_is_named_short_and_clean():
+    word = normal_finish("pre\x1b[2Jempted" + "!" * 1000)
+    assert word.startswith("pre__2Jempted") and len(word) == 40 and normal_finish(word) == word
+    assert word in str(outcome(ADA, ORDER, finish_reason=word))
+
+
+def test_validators_get_the_context():
+    class Priced(BaseModel):
+        cents: int
+
+        @field_validator("cents")
+        @classmethod
+        def convert(cls, cents: int, info: ValidationInfo) -> int:
+            return cents * info.context["rate"]
+
+    for text in ('{"cents": 2}', 'So: {"cents": 2}'):
+        assert parse(text, Priced, context={"rate": 3}).value.cents == 6
 
 
 @pytest.mark.parametrize("text", [None, "", " \n", "I cannot help.", "Fill {name} in [here].", "<think>x</think>"])
@@ -88,6 +118,10 @@ def test_nothing_but_prose_is_no_json(text):
         ("◁think▷", "◁/think▷"),
         ("<|begin_of_thought|>", "<|end_of_thought|>"),
         ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final <|constrain|>json<|message|>"),
+        ("analysis", "assistantfinal"),
+        ("analysisWe need", "assistantfinal json"),
+        ("<|channel>thought\n", "<channel|>"),
     ],
 )
 def test_a_decoy_in_the_thought_is_never_the_answer(opening, closing):
@@ -96,6 +130,25 @@ def test_a_decoy_in_the_thought_is_never_the_answer(opening, closing):
     assert without_thought(f"{opening}{BOB}") == ""
     assert kind(f"{opening}{BOB}", ORDER) == "truncated"
     assert kind(f"{opening}{BOB}{closing}", ORDER) == "no_json"
+    assert outcome(f"{opening}{BOB}\n41\n{closing}42", INTEGER) == 42
+    for size in range(1, 20):
+        [partials] = stream(chunks(f"{opening}{BOB * 4}{closing}{ADA}", size), ORDER)
+        assert partials[-1] == json.loads(ADA) and all("Ada".startswith(partial["name"]) for partial in partials)
+        assert stream(chunks(f"Perhaps {BOB}.{closing}No order.", size), ORDER)[-1] == []
+
+
+@pytest.mark.parametrize("text", [f"analysis: {ADA}", f"analysis done\n{ADA}", f"thought\nEasy.```json\n{ADA}\n```"])
+def test_a_word_is_not_taken_for_a_stripped_tag(text):
+    assert parse(text, ORDER).json == ADA
+
+
+def test_a_draft_in_a_thought_with_no_marked_end_is_not_the_answer():
+    assert kind(f"thought\nPerhaps {BOB}? No.The text has no order.", ORDER) == "no_json"
+
+
+@pytest.mark.parametrize("end", ["<|return|>", "<turn|>"])
+def test_a_scalar_may_be_followed_by_the_token_that_ends_a_turn(end):
+    assert outcome(f"<think>41</think>42{end}", INTEGER) == 42
 
 
 @pytest.mark.parametrize(
@@ -113,7 +166,9 @@ def test_loose_ends_in_a_thought_do_not_reach_the_answer(thought):
 
 
 @pytest.mark.parametrize("wrapper", ["%s", "```json\n%s\n```", "<think>x</think>%s", "x</think>\n%s\nDone."])
-@pytest.mark.parametrize("string", ["a </think> b", "<think>", '</think>\n{"name": "Bob", "qty": 3}'])
+@pytest.mark.parametrize(
+    "string", ["a </think> b", "<think>", "assistantfinal", "<channel|>", '</think>\n{"name": "Bob", "qty": 3}']
+)
 def test_a_tag_inside_a_string_is_data(wrapper, string):
     assert outcome(wrapper % json.dumps({"name": string, "qty": 1}), ORDER)["name"] == string
     assert outcome(wrapper % json.dumps(string), TEXT) == string
@@ -127,9 +182,9 @@ def test_a_tag_inside_a_string_is_data(wrapper, string):
         (f"{{'name': 'Bob', 'qty': 3}} or {ADA}", "ambiguous"),
         (f'{ADA}\nAnd: {{"name": "B', "truncated"),
         (f"{ADA}\n{{", "truncated"),
-        (f'{ADA}\nWait, I meant {{"name": "Ada", "qty": "15"}}', "shape"),
-        (f'{ADA}\nWait, make that {{"qty": 15}}', "shape"),
-        (f"{ADA}\nWait, there are two: [{ADA}, {BOB}]", "shape"),
+        (f'{ADA}\nWait, I meant {{"name": "Ada", "qty": "15"}}', "ambiguous"),
+        (f'{ADA}\nWait, make that {{"qty": 15}}', "ambiguous"),
+        (f"{ADA}\nWait, there are two: [{ADA}, {BOB}]", "ambiguous"),
         (f'{ADA}\nWait: {{"name": "Ada", "qty": 14 + 1}}', "syntax"),
         (f'{{"name": "Bob", "qty": "3"}}\n{ADA}', "shape"),
     ],
@@ -174,10 +229,10 @@ def test_a_piece_of_a_larger_value_is_not_an_answer(text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("As [1] shows, the primes are [2, 3, 5] (see [2, 4]).", [2, 3, 5]),
-        ("[7]\n\n[1] Euclid, Elements", [7]),
-        ("Answer: [7]\nSources: [1]", [7]),
-        ("The list is [7].", [7]),
+        ("As [1] and [2, 4] show, the primes are [2, 3, 5].", [2, 3, 5]),
+        ("[7]\nSo primes[0] is 7.", [7]),
+        ("Antwort: [7]", [7]),
+        ("答案\uff1a[7]", [7]),
         ("- [ ] check primes[0]\n```\n[]\n```", []),
         ("No matches: []", []),
     ],
@@ -191,10 +246,12 @@ def test_citations_are_told_from_lists(text, expected):
     [
         ("The paper [1] does not say.", "no_json"),
         ("I found nothing [1][2], see [3, 4].", "no_json"),
+        ("Nichts gefunden, siehe [3, 4].", "no_json"),
+        ("Rien.\nSources : [1]", "no_json"),
         ("An empty [] would mislead.", "no_json"),
         ("[5]\nNo, [6].", "ambiguous"),
         ("[5]\nWait, it is [6].", "ambiguous"),
-        ('[1, 2]\nCorrection: [1, "3"]', "shape"),
+        ('[1, 2]\nCorrection: [1, "3"]', "ambiguous"),
         ("[1, 2], 3]", "syntax"),
         ("Per [1]: [2, 3, ...]", "syntax"),
     ],
@@ -224,7 +281,7 @@ def test_a_type_gives_an_instance_and_no_default_stands_in_for_a_mistake():
         ('"bug"', LABEL, "bug"),
         ('```json\n"bug"\n```', LABEL, "bug"),
         ('<think>"feature"?</think>"bug"', LABEL, "bug"),
-        ('"feature"\n</think>\n"bug"\nIt is not a "feature".', LABEL, "bug"),
+        ('"feature"\n</think>\n"bug"\nIt says "it crashes".', LABEL, "bug"),
         ('Answer: "bug"', Literal["bug", "feature"], "bug"),
         ("```\n42\n```\nsince 6 * 7 = 42.", INTEGER, 42),
         ("<think>41</think>\n42", INTEGER, 42),
@@ -246,7 +303,7 @@ def test_a_scalar_with_a_line_to_itself_is_read(text, schema, expected):
         ("Sorry, I cannot.", TEXT, "no_json"),
         ('"bug"\n"feature"', LABEL, "ambiguous"),
         ("42\nWait, it is 43.", INTEGER, "ambiguous"),
-        ('"bug"\nNo:\n"defect"', LABEL, "shape"),
+        ('"bug"\nNo:\n"defect"', LABEL, "ambiguous"),
         ('"bu', LABEL, "truncated"),
         ('"bug"\n"fea', LABEL, "truncated"),
         ('{"label": "bug"}', LABEL, "shape"),

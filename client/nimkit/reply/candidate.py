@@ -37,7 +37,11 @@ class Candidate(Generic[T]):
 
     @classmethod
     def judge(cls, span: Span, contract: Contract[T]) -> Candidate[T]:
-        self = cls(span, span.text)
+        candidate = cls(span, span.text)
+        candidate.read_and_validate(contract)
+        return candidate
+
+    def read_and_validate(self, contract: Contract[T]) -> None:
         try:
             self._read()
             self.is_echo = contract.is_echo(self.data)
@@ -46,11 +50,10 @@ class Candidate(Generic[T]):
             self.value = contract.validate(self.data, self.json)
         except OutputError as error:
             self.error = error
-        return self
 
     def keys(self) -> set[str]:
         """The keys that it names at any depth. They come from the text, which may be broken."""
-        return {"".join(spellings) for spellings in set(_KEY.findall(self.json))}
+        return {"".join(groups) for groups in set(_KEY.findall(self.json))}
 
     def _read(self) -> None:
         if self.span.cut:

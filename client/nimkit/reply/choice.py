@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from nimkit.errors import OutputError
 from nimkit.reply.candidate import Candidate
+from nimkit.reply.corrections import restated_key, restates_scalar
 from nimkit.reply.decoding import UNSURE, decode, same
-from nimkit.reply.scan import NUMBER, Scan
-from nimkit.reply.span import INTRODUCTION, Span
+from nimkit.reply.scan import Scan
+from nimkit.reply.span import Span
+from nimkit.reply.thought import STRIPPED_GEMMA_LABEL
 
 if TYPE_CHECKING:
     from nimkit.schema import Contract
@@ -19,15 +21,13 @@ T = TypeVar("T")
 MAX_CANDIDATES = 100
 
 _WORDS = re.compile(r"(?<![`\w])[^\W\d]")  # a fence's language is not a word
-_STATED_SCALAR = rf'{INTRODUCTION}("[^"\n]*+"|{NUMBER}|true\b|false\b)'
+_ONLY_MARKUP = re.compile(r"[\s`~.]*")
+_FOLLOWED = "the answer is followed by a different value, which may be a correction"
 
 
-def choose(scan: Scan, contract: Contract[T], lenient: bool) -> Candidate[T]:
-    """The one attempt that conforms and that no other contradicts; otherwise the most useful error."""
-    if scan.open_tag:
-        raise OutputError("truncated", "the reply ends inside the model's thought")
-    if scan.spans and scan.spans[-1].cut and scan.spans[-1].is_container:
-        raise OutputError("truncated", "the reply ends inside a JSON value")
+def choose(scan: Scan, contract: Contract[T], *, lenient: bool) -> Candidate[T]:
+    """The one attempt that conforms and that nothing contradicts; otherwise the most useful error."""
+    _check_ending(scan)
     candidates = [Candidate.judge(span, contract) for span in _distinct(scan.spans)]
     if not candidates:
         where = " outside the model's thought" if scan.thought_end else ""
@@ -36,18 +36,78 @@ def choose(scan: Scan, contract: Contract[T], lenient: bool) -> Candidate[T]:
     conforming = [candidate for candidate in candidates if candidate.error is None]
     if not conforming:
         likeliest = max(reversed(candidates), key=lambda candidate: _likelihood(candidate, declared))
-        raise _fault(likeliest, scan, lenient)
+        raise _fault(likeliest, scan, lenient=lenient)
 
     answer = min(conforming, key=lambda candidate: (bool(candidate.fixes), not candidate.span.is_fenced))
-    differs = any(other is not answer and not same(other.data, answer.data) for other in conforming)
-    if differs or _is_restated(answer, scan, contract):
+    if any(other is not answer and not same(other.data, answer.data) for other in conforming):
         raise OutputError("ambiguous", "the reply holds different values that each fit the schema")
+    last = conforming[-1]
     for other in candidates:
-        if other.error and _is_rival(other, answer, declared) and not _is_withdrawn(other, conforming[-1], scan):
-            raise _fault(other, scan, lenient)
+        if other.error is None or not _is_rival(other, answer, declared) or _is_withdrawn(other, last, scan):
+            continue
+        if other.span.start > last.span.start and other.data is not UNSURE:
+            raise OutputError("ambiguous", _FOLLOWED)
+        raise _fault(other, scan, lenient=lenient)
+    _check_what_follows(conforming, scan, contract)
     if answer.fixes and not lenient:
-        raise _fault(answer, scan, lenient)
+        raise _fault(answer, scan, lenient=lenient)
     return answer
+
+
+def string_choices(schema: dict[str, Any]) -> set[str]:
+    """Every string under an `enum` or `const`, anywhere in a schema."""
+    values: list[Any] = []
+    nodes: list[Any] = [schema]
+    for node in nodes:
+        if isinstance(node, list):
+            nodes.extend(node)
+        elif isinstance(node, dict):
+            values.append(node.get("const"))
+            if isinstance(node.get("enum"), list):
+                values += node["enum"]
+            nodes.extend(node.values())
+    return {value for value in values if isinstance(value, str)}
+
+
+def _check_ending(scan: Scan) -> None:
+    if scan.open_tag:
+        raise OutputError("truncated", "the reply ends inside the model's thought")
+    if not scan.spans:
+        return
+    last = scan.spans[-1]
+    if last.cut and last.is_container:
+        raise OutputError("truncated", "the reply ends inside a JSON value")
+    # Where nothing marks the end of the thought, only a value that ends the reply is surely past it.
+    if scan.text.startswith(STRIPPED_GEMMA_LABEL) and not scan.thought_end and _WORDS.search(last.after):
+        raise OutputError("no_json", "the reply holds no JSON value outside the model's thought")
+
+
+def _check_what_follows(conforming: list[Candidate[T]], scan: Scan, contract: Contract[T]) -> None:
+    """Raises `ambiguous` if the text after the answer may be a correction. All of `conforming` say the same."""
+    answer = conforming[0]
+    texts = {candidate.span.text for candidate in conforming}
+    end = next(span.end for span in scan.spans if span.text in texts)
+    prose = scan.prose_after(end)
+    if _ONLY_MARKUP.fullmatch(prose) and scan.spans[-1].end == end:
+        return
+
+    def conforms(text: str) -> bool:
+        return Candidate.judge(Span(text, 0, "", ""), contract).error is None
+
+    choices = string_choices(contract.schema)
+    if not answer.span.is_container:
+        if restates_scalar(prose, answer.data, choices, conforms):
+            raise OutputError("ambiguous", _FOLLOWED)
+        return
+    # What looks like a citation before the answer may be a correction after it.
+    later = {span.text: span for span in scan.spans if span.start >= end and span.text[0] == answer.json[0]}
+    for span in later.values():
+        if span.is_aside and not span.is_subscript:
+            other = Candidate.judge(span, contract)
+            if other.error is None and not same(other.data, answer.data):
+                raise OutputError("ambiguous", _FOLLOWED)
+    if key := restated_key(prose, answer.data, contract.schema.get("properties", ()), choices):
+        raise OutputError("ambiguous", f"the text after the answer gives {key[:80]!r} another value")
 
 
 def _distinct(spans: list[Span]) -> list[Span]:
@@ -79,14 +139,18 @@ def _is_rival(other: Candidate[T], answer: Candidate[T], declared: set[str]) -> 
     keys, answer_keys = other.keys(), answer.keys()
     if keys & (answer_keys | declared):
         return True
-    return not declared and other.json[0] == answer.json[0] and bool(keys) == bool(answer_keys)
+    is_same_sort = other.json[0] == answer.json[0] and bool(keys) == bool(answer_keys)
+    return is_same_sort and not declared
 
 
 def _is_quoted_from(part: Any, whole: Any) -> bool:
     if isinstance(part, dict) and isinstance(whole, dict) and part.keys() <= whole.keys():
         return same(part, {key: whole[key] for key in part})
-    children = whole.values() if isinstance(whole, dict) else whole if isinstance(whole, list) else ()
-    return same(part, whole) or any(same(part, child) for child in children)
+    if same(part, whole):
+        return True
+    if isinstance(whole, dict):
+        return any(same(part, child) for child in whole.values())
+    return isinstance(whole, list) and any(same(part, child) for child in whole)
 
 
 def _is_withdrawn(rival: Candidate[T], answer: Candidate[T], scan: Scan) -> bool:
@@ -96,16 +160,7 @@ def _is_withdrawn(rival: Candidate[T], answer: Candidate[T], scan: Scan) -> bool
     return _WORDS.search(scan.text, rival.span.end, answer.span.start) is not None
 
 
-def _is_restated(answer: Candidate[T], scan: Scan, contract: Contract[T]) -> bool:
-    """Whether the prose after a scalar gives another that would do, as in `42`, then `Wait, it is 43`."""
-    if answer.span.is_container:
-        return False
-    stated = set(re.compile(_STATED_SCALAR).findall(scan.text, answer.span.end))
-    others = (Candidate.judge(Span(text, 0, "", ""), contract) for text in stated)
-    return any(other.error is None and not same(other.data, answer.data) for other in others)
-
-
-def _fault(candidate: Candidate[T], scan: Scan, lenient: bool) -> OutputError:
+def _fault(candidate: Candidate[T], scan: Scan, *, lenient: bool) -> OutputError:
     """Why a candidate is not the answer, with a syntax error placed by line and column in the whole reply."""
     error, span = candidate.error, candidate.span
     needs_fixes = candidate.data is not UNSURE and bool(candidate.fixes) and not lenient

@@ -14,7 +14,7 @@ _TOKEN = re.compile(
       (?P<raw_newline>{DOUBLE_QUOTED})
     | (?P<single_quotes>{SINGLE_QUOTED})
     | (?P<curly_quotes>{CURLY_QUOTED})
-    | (?P<comments>{COMMENT})
+    | (?P<comments>{COMMENT}(?:\s*+{COMMENT})*+)
     | [\[{{](?={_GAP},).*                       # a comma that follows nothing trails nothing
     | (?P<trailing_comma>,(?={_GAP}[\]}}]))
     | (?P<python_literals>(?:True|False|None)\b)
@@ -27,7 +27,9 @@ _LITERALS = {"True": "true", "False": "false", "None": "null"}
 _WHITE_SPACE = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _REQUOTED = {"\\'": "'", '"': '\\"', **_WHITE_SPACE}
 _ESCAPE_OR_SPECIAL = re.compile(r'\\.|["\n\r\t]', re.DOTALL)
-_STANDS_FOR_DATA = re.compile(r"\.\.\.|…|\b(?:etc|and so on|omitted|truncated|more (?:items|entries))\b")
+_ELLIPSIS = re.compile(r"\.\.\.|…")
+_NEXT = re.compile(rf"\s*+(?:(?P<key>(?:{DOUBLE_QUOTED}|{SINGLE_QUOTED}|{CURLY_QUOTED}|[\w$]++)\s*+:)|(?P<mark>.)|)")
+_WIDEST_INDENT = 200
 
 
 def fix(text: str) -> tuple[str, tuple[str, ...]]:
@@ -36,6 +38,8 @@ def fix(text: str) -> tuple[str, tuple[str, ...]]:
 
     def replace(token: re.Match[str]) -> str:
         name = token.lastgroup or ""
+        if name == "comments" and _may_stand_for_data(token):
+            return token[0]
         fixed = _fixed(name, token[0])
         if fixed != token[0]:
             names[name] = None
@@ -44,15 +48,31 @@ def fix(text: str) -> tuple[str, tuple[str, ...]]:
     return _TOKEN.sub(replace, text), tuple(names)
 
 
+def _may_stand_for_data(comment: re.Match[str]) -> bool:
+    """Whether a comment may say that items were left out. Its place tells that, in any language."""
+    if _ELLIPSIS.search(comment[0]):
+        return True
+    text, start = comment.string, comment.start()
+    following = _NEXT.match(text, comment.end())
+    if not following or following["key"]:
+        return False
+    previous = text[max(start - _WIDEST_INDENT, 0) : start].rstrip(" \t")[-1:]
+    if following["mark"] == "]" or previous == "\n":
+        return True
+    if following["mark"] == "}":
+        return previous in (",", "{")
+    return previous == "," and comment[0].startswith("/*")  # between two items of a list
+
+
 def _fixed(name: str, token: str) -> str:
     match name:
         case "raw_newline" if not token.isprintable():
-            return _respelt(token, _WHITE_SPACE)
+            return _escaped(token, _WHITE_SPACE)
         case "single_quotes" if len(token) > 1 and token.endswith("'"):
-            return f'"{_respelt(token[1:-1], _REQUOTED)}"'
+            return f'"{_escaped(token[1:-1], _REQUOTED)}"'
         case "curly_quotes":
-            return f'"{_respelt(token[1:-1], _WHITE_SPACE)}"'
-        case "comments" if not _STANDS_FOR_DATA.search(token):
+            return f'"{_escaped(token[1:-1], _WHITE_SPACE)}"'
+        case "comments":
             return re.sub(r"[^\n]", " ", token)  # what follows keeps its line and column
         case "trailing_comma":
             return " "
@@ -63,5 +83,5 @@ def _fixed(name: str, token: str) -> str:
     return token
 
 
-def _respelt(string: str, spellings: dict[str, str]) -> str:
-    return _ESCAPE_OR_SPECIAL.sub(lambda found: spellings.get(found[0], found[0]), string)
+def _escaped(string: str, escapes: dict[str, str]) -> str:
+    return _ESCAPE_OR_SPECIAL.sub(lambda found: escapes.get(found[0], found[0]), string)

@@ -43,7 +43,7 @@ class GrowingValue:
     """Takes the text of an object, array or string for as long as its meaning is certain.
 
     What it cannot take stays in `rest`: an unfinished number, key or escape until more arrives, and
-    anything that is not strict JSON for good.
+    anything that is not valid JSON for good.
     """
 
     def __init__(self) -> None:
@@ -65,16 +65,19 @@ class GrowingValue:
         """The text that it could not take, past any key that the text begins with."""
         if not self._stuck:
             return ""
-        return self.rest[_end_of_characters(self.rest, 1) :] if self.rest[0] == '"' else self.rest
+        if self.rest[0] == '"':
+            return self.rest[_end_of_characters(self.rest, 1) :]
+        return self.rest
 
-    def feed(self, more: str, hurried: bool = False) -> bool:
+    def feed(self, more: str, *, hurried: bool = False) -> bool:
         """Read on, and say whether the snapshot has changed.
 
         Entering an unfinished item costs more than taking all the whole ones before it. When `hurried`, a
         short one is left for the next call.
         """
         text, position = self.rest + more, 0
-        self._changed = self._stuck = False
+        self._changed = False
+        self._stuck = False
         while not self._root and not self._stuck and position < len(text):
             start, position = position, self._step(text, position)
             self._stuck = position == start
@@ -105,8 +108,10 @@ class GrowingValue:
             return position + 1
         if self._wants_item:
             return self._take_finished(level, text, position) or self._begin_item(level, text, position)
-        self._wants_item = found[0] == ","
-        return position + self._wants_item
+        if found[0] != ",":
+            return position
+        self._wants_item = True
+        return position + 1
 
     def _finish(self, value: Any) -> None:
         level = self._open[-1]
@@ -182,7 +187,9 @@ def _likely_end_of_run(text: str, end: int) -> int:
     if seam := _NEXT_RECORD.match(text, end):
         return text.rfind(seam[0])
     last = text[end - 1]
-    return text.rfind(last + ",") + 1 if last in '"]}' else text.rfind(",")
+    if last in '"]}':
+        return text.rfind(last + ",") + 1
+    return text.rfind(",")
 
 
 def _end_of_run(level: _Open, text: str, end: int) -> int:
@@ -203,4 +210,5 @@ def _end_of_item(level: _Open, text: str, position: int) -> int | None:
     except (StopIteration, ValueError, RecursionError):
         return None
     # Only a number can still grow, so any other value is whole as it stands.
-    return end if not text[end - 1].isdigit() or text[end : end + 1] in _AFTER_VALUE else None
+    may_grow = text[end - 1].isdigit() and text[end : end + 1] not in _AFTER_VALUE
+    return None if may_grow else end

@@ -52,7 +52,9 @@ class PartialReader:
         """Take the next piece of text, and say whether there is a new partial to hand out."""
         self._deltas.append(delta)
         self._size += len(delta)
-        return self._size >= self._due and self._advance(hurried=self._size - self._value_start > _LIVE_SIZE)
+        if self._size < self._due:
+            return False
+        return self._advance(hurried=self._size - self._value_start > _LIVE_SIZE)
 
     def flush(self) -> bool:
         """Take the end of the text, and say whether there is a last partial to hand out."""
@@ -75,7 +77,7 @@ class PartialReader:
         self.partial = final
         return final is not None
 
-    def _advance(self, hurried: bool) -> bool:
+    def _advance(self, *, hurried: bool) -> bool:
         text = "".join(self._deltas)
         self._deltas.clear()
         if self._size > MAX_REPLY_SIZE:
@@ -83,22 +85,29 @@ class PartialReader:
         self._read.append(text)
         shown = self.partial
         while self._values_followed <= _MOST_VALUES_FOLLOWED:
-            text = self._grow(self._growing, text, hurried) if self._growing else self._seek(text)
+            text = self._grow(self._growing, text, hurried=hurried) if self._growing else self._seek(text)
             if not text:
                 break
-        grown = self._size - self._value_start
-        wait = grown // _FRACTION if grown > _LIVE_SIZE else 1
-        self._due = self._size + (wait if self._growing else min(wait, _LONGEST_WAIT_IN_PROSE))
+        self._due = self._size + self._wait()
         return self.partial is not shown and self.partial is not None
 
-    def _grow(self, growing: GrowingValue, text: str, hurried: bool) -> str:
+    def _wait(self) -> int:
+        """How many more characters must arrive before reading goes on."""
+        grown = self._size - self._value_start
+        if grown <= _LIVE_SIZE:
+            return 1
+        if self._growing:
+            return grown // _FRACTION
+        return min(grown // _FRACTION, _LONGEST_WAIT_IN_PROSE)
+
+    def _grow(self, growing: GrowingValue, text: str, *, hurried: bool) -> str:
         """Read the value on, and return the text that follows it."""
-        if growing.feed(text, hurried) and (snapshot := growing.snapshot()):
+        if growing.feed(text, hurried=hurried) and (snapshot := growing.snapshot()):
             self.partial = snapshot
         if growing.done:
             self._growing = None
             if self._contract.is_echo(self.partial):
-                self._void()
+                self._start_over()
             elif self.partial:
                 self._whole = "".join(self._read)[self._value_start : self._size - len(growing.rest)]
             return growing.rest
@@ -109,20 +118,21 @@ class PartialReader:
 
     def _seek(self, text: str) -> str:
         """Look for the start of a value, and return the text from there on."""
-        scan = Scan(text := self._prose + text)
+        text = self._prose + text
+        scan = Scan(text)
         if scan.began_in_thought:
-            self._void()
+            self._start_over()
         span = next(filter(self._is_worth_showing, scan.spans), None)
         if span and self._whole and not self._settled:
             self._settled = Candidate.judge(Span(self._whole, 0, "", ""), self._contract).error is None
         if span and not self._settled:
-            self._void()
+            self._start_over()
             self._growing, self._prose = GrowingValue(), ""
             self._value_start = self._size - len(text) + span.start
             self._values_followed += 1
             return text[span.start :]
         if scan.open_tag:
-            self._prose = scan.open_tag + text[-CONTEXT:]
+            self._prose = scan.open_tag + "…" + text[-CONTEXT:]
         else:
             passed = max([scan.thought_end, *(span.end for span in scan.spans if not span.cut)])
             self._prose = text[passed:] if len(text) - passed <= CONTEXT else "…" + text[-CONTEXT:]
@@ -135,9 +145,12 @@ class PartialReader:
         evident = '"' in span.text or "," in span.text or len(span.text) > CONTEXT // 2
         return evident and not span.is_aside
 
-    def _void(self) -> None:
-        self.restarts += self.partial is not None
-        self.partial, self._whole, self._settled = None, None, False
+    def _start_over(self) -> None:
+        if self.partial is not None:
+            self.restarts += 1
+        self.partial = None
+        self._whole = None
+        self._settled = False
 
     def _final_text(self, text: str) -> str:
         """The text that `parse` takes for the answer or, if it fails, that of the first real try at one."""
@@ -167,4 +180,6 @@ def _extends(later: Any, earlier: Any) -> bool:
         later, earlier = later[last], earlier[last]
     if isinstance(earlier, str):
         return isinstance(later, str) and later.startswith(earlier)
-    return type(later) is type(earlier) if isinstance(earlier, dict | list) else same(later, earlier)
+    if isinstance(earlier, dict | list):
+        return type(later) is type(earlier)
+    return same(later, earlier)

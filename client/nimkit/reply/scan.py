@@ -1,6 +1,7 @@
 """One pass over a reply that sets its thought aside and marks every outermost attempt at JSON."""
 
 import re
+from collections import deque
 from functools import cache
 from typing import Literal
 
@@ -9,31 +10,32 @@ import orjson
 from nimkit.reply.decoding import MAX_DEPTH, UNSURE, decode_quickly
 from nimkit.reply.fixes import COMMENT, CURLY_QUOTED, DOUBLE_QUOTED, SINGLE_QUOTED, fix
 from nimkit.reply.span import CONTEXT, Span
-from nimkit.reply.thought import ANY_TAG, CLOSING_TAG, OPENING_TAG, end_of_thought
+from nimkit.reply.thought import ANY_TAG, CLOSING_TAG, OPENING_TAG, STRIPPED_FINAL, end_of_thought
 
-NUMBER = r"-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?"
+_NUMBER = r"-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?"
 _WORD = r"(?:true|false|null|True|False|None|NaN|-?Infinity)\b"
 _IN_QUOTES = r'"(?>[^"\\\n]*(?:\\.[^"\\\n]*)*)'
 
 # A scalar counts only with a line to itself: one picked out of a sentence could mean anything.
 _SCALAR_LINE = rf"""
     [ \t\ufeff]*+ (?:`++(?:json[ ])? | <answer> | (?i:(?:final[ ])?answer:)[ ]*+)?
-    (?: (?P<scalar>{_IN_QUOTES}"|'[^'\n]*+'|{NUMBER}|{_WORD}) (?=[ \t\r]*+(?:`++[ \t\r]*+|</answer>)?$)
+    (?: (?P<scalar>{_IN_QUOTES}"|'[^'\n]*+'|{_NUMBER}|{_WORD}) (?=[ \t\r]*+(?:`++[ \t\r]*+|</answer>|<\|?\w++\|>)?$)
       | (?P<cut_string>{_IN_QUOTES}\\?\Z) )
 """
 _LANDMARK = rf"""
-    (?=[<◁\[\]{{}}"']|^) (?:  # one cheap test rules out most characters
       (?P<opening_tag>{OPENING_TAG}) | (?P<closing_tag>{CLOSING_TAG})
     | (?P<quoted_bracket>"[\[\]{{}}]"|'[\[\]{{}}]')(?=[\s.,;)]|\Z)
     | (?P<opener>[\[{{](?>(?:\s*+[\[{{])*)) | (?P<closer>[\]}}])
-    | ^{_SCALAR_LINE} )
+    | ^{_SCALAR_LINE}
 """
+# One cheap test rules out most characters. It would miss the one tag that begins with a letter in mid-line.
+_QUICK_LANDMARK = rf"""(?=[<◁\[\]{{}}"']|^) (?:{_LANDMARK})"""
 # How JSON, even broken JSON, goes on from its bracket, and `{name}`, `[see above]` or `[0, 1)` do not.
 _ATTEMPT = rf"""
       [\[{{] \s*+ (?: ["'“‘] | \\" | /[/*] | \#\s | \.\.\.\s*+, )
     | (?<!:-)(?<![ ]:) [\[{{] \s*+ (?:[\d.eE+-]*+|tr?u?|fa?l?s?|nu?l?) \s*+ \Z
     | \{{ \s*+ (?: \}} | [\w$-]++\s*+: )
-    | \[ \s*+ (?: \] | {_WORD} | {NUMBER} (?!,[ ]?[\w.]++\)) (?:\s*+[,\]/\#]|\s++\d) )
+    | \[ \s*+ (?: \] | {_WORD} | {_NUMBER} (?!,[ ]?[\w.]++\)) (?:\s*+[,\]/\#]|\s++\d) )
     | ^\[ \s*+ \w++,
 """
 # A quote inside a word is an apostrophe. A string that runs straight into more text had a bare quote in it.
@@ -66,7 +68,7 @@ class Scan:
         """The tag of a thought that the text ends in."""
         self.began_in_thought = False
         self.thought_end = 0
-        self._earlier_parts: list[str] = []
+        self._earlier_parts: list[tuple[int, int]] = []  # where the text outside earlier thoughts lies
         self._prose_brackets = 0
         self._broken: int | None = None  # the index of a span whose end is in doubt
         self._late_closer = 0
@@ -75,14 +77,28 @@ class Scan:
 
     @property
     def answer(self) -> str:
-        return "".join([*self._earlier_parts, self.text[self.thought_end :]]).strip()
+        return "".join(self.text[start:end] for start, end in self._parts()).strip()
+
+    def prose_after(self, position: int) -> str:
+        """The text from `position` on, without thought and without objects."""
+        objects = deque(span for span in self.spans if span.start >= position and span.text[0] == "{")
+        pieces = []
+        for start, end in self._parts():
+            start = max(start, position)
+            while objects and objects[0].start < end:
+                span = objects.popleft()
+                pieces.append(self.text[start : span.start])
+                start = span.end
+            pieces.append(self.text[start:end])
+        return "\n".join(pieces)
+
+    def _parts(self) -> list[tuple[int, int]]:
+        return [*self._earlier_parts, (self.thought_end, len(self.text))]
 
     def _run(self) -> None:
-        landmark, scalar_line, position = _compiled(_LANDMARK), _compiled(_SCALAR_LINE), 0
-        while found := (
-            (position == self.thought_end and scalar_line.match(self.text, position))
-            or landmark.search(self.text, position)
-        ):
+        landmark = _compiled(_LANDMARK if STRIPPED_FINAL in self.text else _QUICK_LANDMARK)
+        position = 0
+        while found := self._scalar_after_thought(position) or landmark.search(self.text, position):
             position = found.end()
             match found.lastgroup:
                 case "opening_tag":
@@ -97,8 +113,14 @@ class Scan:
                     self._add(found.start(name), position, cut=name == "cut_string")
         self._extend_broken()
 
+    def _scalar_after_thought(self, position: int) -> re.Match[str] | None:
+        """The end of a thought counts as the start of a line."""
+        if position != self.thought_end:
+            return None
+        return _compiled(_SCALAR_LINE).match(self.text, position)
+
     def _skip_thought(self, opening: re.Match[str]) -> int:
-        self._earlier_parts.append(self.text[self.thought_end : opening.start()])
+        self._earlier_parts.append((self.thought_end, opening.start()))
         end = end_of_thought(opening)
         if end is None:
             self.open_tag = opening[0]
@@ -107,9 +129,13 @@ class Scan:
 
     def _start_over(self, position: int) -> None:
         """Many chat templates open the thought themselves, so all before a lone closing tag was thought."""
-        self.began_in_thought, self.thought_end = True, position
-        self.spans, self._earlier_parts = [], []
-        self._prose_brackets, self._broken, self._late_closer = 0, None, 0
+        self.began_in_thought = True
+        self.thought_end = position
+        self.spans = []
+        self._earlier_parts = []
+        self._prose_brackets = 0
+        self._broken = None
+        self._late_closer = 0
 
     def _open(self, brackets: re.Match[str]) -> int:
         start, text = brackets.start(), self.text
@@ -156,12 +182,11 @@ class Scan:
             return None
         return end
 
-    def _add(self, start: int, end: int, cut: bool = False) -> None:
+    def _add(self, start: int, end: int, *, cut: bool = False) -> None:
         text = self.text
         before = text[max(start - CONTEXT, self.thought_end) : start]
-        self.spans.append(
-            Span(text[start:end], start, before, text[end : end + CONTEXT], cut, self._prose_brackets > 0)
-        )
+        after = text[end : end + CONTEXT]
+        self.spans.append(Span(text[start:end], start, before, after, cut=cut, bracketed=self._prose_brackets > 0))
 
 
 def _walk(text: str, start: int) -> tuple[int, Literal["closed", "cut", "garbled"]]:
@@ -175,7 +200,8 @@ def _walk(text: str, start: int) -> tuple[int, Literal["closed", "cut", "garbled
             case "opener":
                 awaited.append("}" if token[0] == "{" else "]")
             case "closer":
-                garbled |= awaited.pop() != token[0]
+                if awaited.pop() != token[0]:
+                    garbled = True
                 if not awaited:
                     return token.end(), "garbled" if garbled else "closed"
             case "garbled":

@@ -6,13 +6,9 @@ from dataclasses import dataclass
 CONTEXT = 64
 """How many characters on each side of a span are looked at."""
 
-INTRODUCTION = r"(?:[:=]|\b(?i:is|are|be|it's|actually|rather|meant?|wait|sorry|oops|make that|no,),?)[\s`*]*"
-"""Words that present what follows as an answer."""
-
-_INTRODUCED = re.compile(rf"{INTRODUCTION}\Z")
-_CITED = re.compile(r"\b(?:see|in|per|cf|refs?|references?|sources?|according to)[.:]? *\Z", re.IGNORECASE)
+_INTRODUCED = re.compile(r"[:=\uff1a][\s`*]*\Z")
 _SUBSCRIPTED = re.compile(r"[\w\])]", re.ASCII)
-_FOOTNOTES = re.compile(r"\[\d{1,3}(?:, ?\d{1,3}){0,5}\]")
+_CITATION = re.compile(r"\[[1-9]\d{0,2}(?:, ?[1-9]\d{0,2})?\]")
 _OPEN_FENCE = re.compile(r"(?:```|~~~)[\w+-]*\s*\Z")
 _AFTER_KEY = re.compile(r"""(?:^|[,{])\s*(["'])[^"'\n]*\1\s*:\Z""", re.MULTILINE)
 _MORE_MEMBERS = re.compile(
@@ -58,21 +54,27 @@ class Span:
         inside = self.text[1:-1].strip()
         if self.text[0] == "{":
             return not inside
-        if _FOOTNOTES.fullmatch(self.text) and _CITED.search(self.before):
-            return True
-        if "," in inside:
+        if self.text == "[1]" and "\n" in self.before.lstrip():
+            return True  # a last line that names the source, after a colon or not
+        if not inside or _CITATION.fullmatch(self.text):
+            return not _INTRODUCED.search(self.before) and not _MORE_MEMBERS.match(self.after)
+        return self.is_subscript
+
+    @property
+    def is_subscript(self) -> bool:
+        if self.text[0] != "[" or "," in self.text or "{" in self.text:
             return False
-        if not inside or _FOOTNOTES.fullmatch(self.text):
-            return not _INTRODUCED.search(self.before)
-        return "{" not in inside and _SUBSCRIPTED.match(self.before[-1:]) is not None
+        return _SUBSCRIPTED.match(self.before[-1:]) is not None
 
     @property
     def is_piece(self) -> bool:
         """Whether it belongs to a larger value that lost its opening bracket or was closed too early."""
-        lead, following = self.before.rstrip(), self.after.lstrip()[:1]
+        lead = self.before.rstrip()
+        following = self.after.lstrip()[:1]
         if following in ("]", "}") and lead and not _OPEN_FENCE.search(lead):
             return True
-        if self.bracketed and (lead.endswith('":') or (following == "," and lead.endswith((",", ":")))):
+        is_between_items = following == "," and lead.endswith((",", ":"))
+        if self.bracketed and (lead.endswith('":') or is_between_items):
             return True
         return bool(_AFTER_KEY.search(lead) or _MORE_MEMBERS.match(self.after))
 

@@ -2,28 +2,44 @@
 
 import re
 
-_NAMES = ("think", "thinking", "thought", "reasoning", "reflection", "scratchpad", "seed:think")
-_CLOSING = {f"<{name}>": f"</{name}>" for name in _NAMES} | {
+_NAMES = ("think", "thinking", "thought", "reasoning", "reflection", "scratchpad", "seed:think", "mm:think")
+_PAIRS = {f"<{name}>": f"</{name}>" for name in _NAMES} | {
     "[think]": "[/think]",
     "◁think▷": "◁/think▷",
     "<|begin_of_thought|>": "<|end_of_thought|>",
     "<|start_thinking|>": "<|end_thinking|>",
-    "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
+    "<|channel>": "<channel|>",  # Gemma 4
 }
 
+# gpt-oss thinks in its analysis channel and answers in the final one, whose header may name a format.
+_ANALYSIS = r"<\|channel\|>analysis"
+_FINAL = r"<\|channel\|>final[^\n{}]{0,30}?<\|message\|>"
+# A server that strips special tokens leaves only the words of those headers, run into the text.
+_STRIPPED_ANALYSIS = r"\Aanalysis(?=[^\sa-z0-9:_,.-])"
+STRIPPED_FINAL = "assistantfinal"
 
-def _any_of(*tags: str) -> str:
-    """In any letter case. With each first character left exact, a search skips to the likely places."""
-    return "(?:" + "|".join(f"{re.escape(tag[0])}(?ai:{re.escape(tag[1:])})" for tag in tags) + ")"
+# Of Gemma 4's tags, such a server leaves only this, and nothing shows where the thought ends.
+STRIPPED_GEMMA_LABEL = "thought\n"
 
 
-OPENING_TAG = _any_of(*_CLOSING)
-CLOSING_TAG = _any_of(*_CLOSING.values())
-ANY_TAG = _any_of(*_CLOSING, *_CLOSING.values())
+def _in_any_case(tag: str) -> str:
+    """With the first character left exact, a search skips to the likely places."""
+    return f"{re.escape(tag[0])}(?ai:{re.escape(tag[1:])})"
+
+
+def _any_of(*patterns: str) -> str:
+    return f"(?:{'|'.join(patterns)})"
+
+
+_END_OF_ANALYSIS = _any_of(_FINAL, STRIPPED_FINAL + "(?:[ ]?json)?")
+OPENING_TAG = _any_of(*map(_in_any_case, _PAIRS), _ANALYSIS, _STRIPPED_ANALYSIS)
+CLOSING_TAG = _any_of(*map(_in_any_case, _PAIRS.values()), _END_OF_ANALYSIS)
+ANY_TAG = _any_of(OPENING_TAG, CLOSING_TAG)
 
 
 def end_of_thought(opening: re.Match[str]) -> int | None:
     """Where the thought that this tag opens is over, or None if the text ends first."""
-    closing = re.compile(re.escape(_CLOSING[opening[0].lower()]), re.IGNORECASE)
-    found = closing.search(opening.string, opening.end())
+    closing_tag = _PAIRS.get(opening[0].lower())
+    closing = _in_any_case(closing_tag) if closing_tag else _END_OF_ANALYSIS
+    found = re.compile(closing).search(opening.string, opening.end())
     return found.end() if found else None

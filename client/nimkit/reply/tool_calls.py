@@ -22,7 +22,9 @@ _ARGUMENT_KEYS = frozenset(
 )
 _CALL_KEYS = _NAME_KEYS | _ARGUMENT_KEYS | {"type", "id", "tool_call_id"}
 
-_TAG_WORD = r"(?i:(?:tool|function)s?[_▁-]?(?:call|code|use|prefix)|python_(?:tag|start)|start_action|action_start)"
+_TAG_WORD = r"""(?i:
+      (?:tool|function)s?[_▁-]?(?:call|code|use|prefix|request)
+    | python_(?:tag|start) | start_action | action_start | invoke_tool )"""
 _TAG = rf"[<\[][^\s<>\[\]/]{{0,16}}?{_TAG_WORD}[^\s<>\[\]]{{0,24}}[>\]]"
 _MARKS = rf"""
       {_TAG} \s*+ (?: [\[{{`] | <(?!/) | \w++(?:[.-]\w++)*+ (?:[\n(\[{{<:]|\Z) | \Z )  # a call follows, not talk
