@@ -43,6 +43,8 @@ MARKED = {
 }
 UNMARKED = [
     f"book{ARGS}",
+    f"booka1b2c3d4e{ARGS}",
+    '<|open|>call tool="book" index="1"<|sep|><|open|>argument key="room"<|sep|>B2',
     f"book\n{ARGS}",
     f"functionbook\n```json\n{ARGS}\n```",
     'book(room="B2")',

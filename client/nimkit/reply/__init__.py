@@ -9,6 +9,7 @@ span        what the text around an attempt says about it
 candidate   an attempt, read and judged by itself
 choice      which attempt is the answer
 corrections whether the prose after an answer takes it back
+enums       the strings that a schema offers as choices
 finish      why a reply ended
 reading     `parse`: the finish reason, then the steps above
 runaway     whether a cut reply was going anywhere

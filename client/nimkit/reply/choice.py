@@ -54,21 +54,6 @@ def choose(scan: Scan, contract: Contract[T], *, lenient: bool) -> Candidate[T]:
     return answer
 
 
-def string_choices(schema: dict[str, Any]) -> set[str]:
-    """Every string under an `enum` or `const`, anywhere in a schema."""
-    values: list[Any] = []
-    nodes: list[Any] = [schema]
-    for node in nodes:
-        if isinstance(node, list):
-            nodes.extend(node)
-        elif isinstance(node, dict):
-            values.append(node.get("const"))
-            if isinstance(node.get("enum"), list):
-                values += node["enum"]
-            nodes.extend(node.values())
-    return {value for value in values if isinstance(value, str)}
-
-
 def _check_ending(scan: Scan) -> None:
     if scan.open_tag:
         raise OutputError("truncated", "the reply ends inside the model's thought")
@@ -94,9 +79,8 @@ def _check_what_follows(conforming: list[Candidate[T]], scan: Scan, contract: Co
     def conforms(text: str) -> bool:
         return Candidate.judge(Span(text, 0, "", ""), contract).error is None
 
-    choices = string_choices(contract.schema)
     if not answer.span.is_container:
-        if restates_scalar(prose, answer.data, choices, conforms):
+        if restates_scalar(prose, answer.data, contract.schema, conforms):
             raise OutputError("ambiguous", _FOLLOWED)
         return
     # What looks like a citation before the answer may be a correction after it.
@@ -106,7 +90,7 @@ def _check_what_follows(conforming: list[Candidate[T]], scan: Scan, contract: Co
             other = Candidate.judge(span, contract)
             if other.error is None and not same(other.data, answer.data):
                 raise OutputError("ambiguous", _FOLLOWED)
-    if key := restated_key(prose, answer.data, contract.schema.get("properties", ()), choices):
+    if key := restated_key(prose, answer.data, contract.schema):
         raise OutputError("ambiguous", f"the text after the answer gives {key[:80]!r} another value")
 
 

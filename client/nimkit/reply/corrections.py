@@ -9,12 +9,13 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from typing import Any
 
 from nimkit.reply.decoding import UNSURE, decode_quickly, same
+from nimkit.reply.enums import string_choices
 from nimkit.reply.fixes import fix
-from nimkit.schema.nodes import json_type
+from nimkit.schema.nodes import Schema, json_type
 
 _Values = dict[str, set[str]]
 """The values of one key, by their kind, as `_comparable` writes them."""
@@ -30,7 +31,7 @@ _NUMBER = r"[-\u2212]?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?"
 _MENTION = re.compile(
     rf"""
       (?P<list>\[[^\[\]]*+\])
-    | (?P<string>"(?:[^"\\\n]|\\.)*+")
+    | (?<!\\) (?P<string>"(?:[^"\\\n]|\\.)*+")
     | (?P<quotation>
           [“„«»「『‘] [^“”„«»「」『』‘’\n]++ [”“«»」』’]
         | {_WORD_START} ' [^'\n]++ ' {_WORD_END} )
@@ -46,8 +47,9 @@ _AFTER_KEY = re.compile(rf"[{_QUOTE_MARKS}]*+(?P<colon>[ \t]*+[:=\uff1a][\s*`]*+
 _END_OF_SENTENCE = re.compile(r"[\n;。]|[.!?](?:\s|\Z)")
 
 
-def restates_scalar(prose: str, answer: Any, choices: Set[str], conforms: Callable[[str], bool]) -> bool:
+def restates_scalar(prose: str, answer: Any, schema: Schema, conforms: Callable[[str], bool]) -> bool:
     """Whether the prose gives another value in place of a scalar. `conforms` asks the contract about a JSON text."""
+    choices = string_choices(schema)
     if any(found[0] != answer for found in _occurrences(choices, prose)):
         return True
     others = {json.dumps(value): value for value in _mentions(prose) if not same(value, answer)}
@@ -60,12 +62,14 @@ def restates_scalar(prose: str, answer: Any, choices: Set[str], conforms: Callab
     return False
 
 
-def restated_key(prose: str, answer: Any, declared: Collection[str], choices: Set[str]) -> str | None:
+def restated_key(prose: str, answer: Any, schema: Schema) -> str | None:
     """A key of the answer, or one that it left out, to which the prose gives another value."""
-    if not any(character.isalnum() for character in prose):
-        return None
     values = _values_by_key(answer)
+    declared = schema.get("properties", ())
     keys = list(_occurrences({*values, *map(str.lower, declared)}, prose, any_case=True))
+    if not keys:
+        return None
+    choices = string_choices(schema)
     for index, key in enumerate(keys):
         link = _AFTER_KEY.match(prose, key.end())
         assert link is not None  # every part of it is optional

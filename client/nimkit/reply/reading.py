@@ -9,8 +9,9 @@ from typing import Any, Generic, Literal, TypeVar, overload
 
 from nimkit.errors import OutputError
 from nimkit.reply.candidate import echo_error
-from nimkit.reply.choice import choose, lenient_hint, string_choices
+from nimkit.reply.choice import choose, lenient_hint
 from nimkit.reply.decoding import UNSURE, check_size, decode_quickly
+from nimkit.reply.enums import string_choices
 from nimkit.reply.finish import check_finish
 from nimkit.reply.scan import Scan
 from nimkit.schema import Contract, contract_for

@@ -11,6 +11,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import orjson
+
 from nimkit.schema.nodes import types_of, walk
 
 if TYPE_CHECKING:
@@ -40,10 +42,10 @@ _MARKS = rf"""
 """
 _ARGUMENTS = r"\( (?: [^()]++ | \([^()]*+\) )*+"
 _CALL_POSITIONS = r"""
-      (?<![\w-]) {name} (?::\d++)? \{{                          # Mistral and DeepSeek, without special tokens
+      {name} (?::\d++|[A-Za-z0-9]{{9}})? \{{                    # Mistral and DeepSeek, without special tokens
     | (?:function|^[ \t]*+) {name} \s*+ (?:```\w*+\s*+)? \{{    # DeepSeek V3 and GLM-4, likewise
     | \bto= {name} (?![\w-])
-    | < {name} > \s*+ [<{{] | <\w++[ ]name=["']? {name} (?![\w-])
+    | < {name} > \s*+ [<{{] | [a-z][ ](?:name|tool)=["'] {name} ["']
     | ^[ *\#-]{{0,4}} (?i:action) \W{{1,6}} {name} (?:\W{{0,4}}$|[(\[])
     | ^[ *\#-]{{0,4}} (?i:name|tool|function) \W{{1,6}} {name} \W{{1,12}} (?i:arguments|args|parameters|input) \b
     | \[ \s*+ {name} \(
@@ -67,6 +69,10 @@ def holds_tool_call(text: str, tool_names: Collection[str], *, contract: Contrac
 
     `contract` tells a call from an answer that has the same keys because the contract asks for them.
     """
+    if contract is not None and _is_plain_answer(text, contract):
+        return False
+    if not text:
+        return False
     signs = _MARKS
     if tool_names:
         names = "|".join(re.escape(name) for name in sorted(tool_names))
@@ -76,6 +82,15 @@ def holds_tool_call(text: str, tool_names: Collection[str], *, contract: Contrac
             return True
     expected = _Expected.of(contract)
     return any(_is_call(found, tool_names, expected) for found in _objects(text, expected.keys))
+
+
+def _is_plain_answer(text: str, contract: Contract[Any]) -> bool:
+    """Most replies are one object with the contract's own keys, which the C parser shows far sooner than a search."""
+    try:
+        data = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return False
+    return isinstance(data, dict) and data.keys() <= contract.schema.get("properties", {}).keys()
 
 
 @dataclass(frozen=True)
