@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field, TypeAdapter
 
+from nimkit.errors import SchemaError
 from nimkit.schema import contract_for
 from tests.schema.support import accepts, assert_strict, complaints, grammar_error, obj, oracle
 
@@ -138,6 +139,12 @@ def test_an_error_speaks_of_the_alternative_that_the_tag_selects():
 def test_a_malformed_discriminator_or_an_unused_broken_reference_does_no_harm(discriminator):
     schemas = {**family(discriminator=discriminator), "Unused": {"allOf": [ref("Gone"), True]}}
     assert accepts({**ref("Pet"), "components": {"schemas": schemas}}, {"kind": "Cat"})
+
+
+def test_an_endless_line_of_inheritance_is_refused():
+    line = {f"P{n}": {"allOf": [ref(f"P{n - 1}")]} for n in range(1, 3000)}
+    with pytest.raises(SchemaError, match="extend one another"):
+        contract_for({**ref("P0"), "components": {"schemas": {"P0": family()["Pet"], **line}}})
 
 
 def test_pydantics_own_discriminators_keep_their_meaning():

@@ -18,6 +18,7 @@ _UNIONS = ("oneOf", "anyOf")
 _LABELS = frozenset({"title", "description", "default", "examples", "example", "deprecated", "readOnly", "writeOnly"})
 _MAY_REFUSE_NULL = frozenset({"$ref", "allOf", "anyOf", "oneOf", "const", "not", "if"})
 _OWN_TAG_KEYWORDS = ("x-discriminator-value", "x-ms-discriminator-value")  # Swagger 2 has no `mapping`
+_MAX_STEPS = 100_000  # a long line of inheritance takes quadratic time to follow
 
 
 def is_nullable(source: Schema) -> bool:
@@ -80,6 +81,7 @@ class Discriminators:
 
     def __init__(self, root: Schema, resolve: Callable[[Schema], Target]) -> None:
         self._resolve = resolve
+        self._steps = 0
         # These go by the id of a named schema, since dicts cannot be keys.
         self._children: dict[int, list[Target]] = defaultdict(list)
         self._inherited: dict[int, tuple[Target, _Discriminator]] = {}
@@ -129,6 +131,7 @@ class Discriminators:
                 if id(child.schema) not in seen:
                     seen.add(id(child.schema))
                     members.append(child)
+        self._count_steps(len(members))
         return members
 
     def _without_descendants(self, member: Target) -> Target:
@@ -236,7 +239,14 @@ class Discriminators:
                 yield found.schema
             yield from _schemas_under(node, "allOf")
 
-        return in_place(schema, onward)
+        parts = in_place(schema, onward)
+        self._count_steps(len(parts))
+        return parts
+
+    def _count_steps(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > _MAX_STEPS:
+            raise SchemaError("too many schemas extend one another under a discriminator: leave out the unused ones")
 
     def _target_of(self, node: Schema) -> Target | None:
         if "$ref" not in node:
