@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
 
 from aiohttp import web
 
 from nimkit import NimkitError
 from nimkit.transport.async_driver import within
-from nimkit.transport.endpoint import Endpoint
-from nimkit.transport.http import AsyncChannel
+from nimkit.transport.channels import AsyncChannel
 from nimkit.types.steps import Deadline, Fetch
 from nimkit_gateway.errors import upstream_denied
 from nimkit_gateway.upstream import Upstream
@@ -26,10 +23,9 @@ async def relay(visit: Visit, upstream: Upstream, body: bytes | None, patience: 
         channel, deadline = AsyncChannel(pool), Deadline(patience)
         try:
             step = Fetch(visit.request.path, deadline, body)
-            reply = await within(deadline, channel.open(step, asyncio.get_running_loop()))
-            response = await _begin(visit, reply.status_code, reply.headers)
-            read = channel.read if reply.is_success else partial(_redacted, channel, pool.endpoint)
-            await _copy(visit, read, response, patience)
+            reply = await within(deadline, channel.open(step))
+            response = await _begin(visit, reply.status, reply.headers)
+            await _copy(visit, channel.read, response, patience)
             return response
         finally:
             await channel.hang_up()
@@ -41,12 +37,6 @@ async def _begin(visit: Visit, status: int, headers: Mapping[str, str]) -> web.S
     if status >= 500:
         visit.outcome = "upstream_error"
     return await visit.begin_stream(status, {name: headers[name] for name in _HEADERS if name in headers})
-
-
-async def _redacted(channel: AsyncChannel, endpoint: Endpoint, deadline: Deadline) -> bytes:
-    """An error may quote the gateway's own key, and a chunk may end inside the key."""
-    text = (await channel.read_rest(deadline)).decode(errors="surrogateescape")
-    return endpoint.redact(text).encode(errors="surrogateescape")
 
 
 async def _copy(

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Coroutine, Iterable
 from typing import Any, Generic, TypeVar
 
-from nimkit.transport.http import AsyncChannel, AsyncPool
+from nimkit.transport.channels import AsyncChannel
+from nimkit.transport.http import AsyncPool
 from nimkit.transport.schedule import Schedule
+from nimkit.transport.threads import in_background, to_completion
 from nimkit.types.steps import Await, Block, Deadline, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
 
 T = TypeVar("T")
@@ -54,7 +56,7 @@ class AsyncDriver(Generic[T]):
             case Read():
                 return await within(step.deadline, self._channel.read(step.deadline))
             case Fetch():
-                return await within(step.deadline, self._channel.fetch(step, asyncio.get_running_loop()))
+                return await within(step.deadline, self._channel.fetch(step))
             case HangUp():
                 await self._channel.hang_up()
             case Sleep():
@@ -63,7 +65,8 @@ class AsyncDriver(Generic[T]):
                 # Shielded, since other calls wait for the same future.
                 await within(step.deadline, asyncio.shield(asyncio.wrap_future(step.future)))
             case Block():
-                return await within(step.deadline, asyncio.to_thread(_call, step.function))
+                start = to_completion if step.must_finish else in_background
+                return await within(step.deadline, asyncio.wrap_future(start(step.function)))
             case Await():
                 return await within(step.deadline, step.awaitable)
         return None
@@ -74,10 +77,12 @@ async def run_batch(
 ) -> AsyncGenerator[tuple[int, T]]:
     source = aiter(prompts) if isinstance(prompts, AsyncIterable) else iter(prompts)
     tasks: set[asyncio.Task[None]] = set()
-    news, room = asyncio.Event(), asyncio.Event()
+    has_news = asyncio.Event()
+    has_room = asyncio.Event()
 
     def spawn(work: Coroutine[Any, Any, None]) -> None:
-        tasks.add(task := asyncio.create_task(work))
+        task = asyncio.create_task(work)
+        tasks.add(task)
         task.add_done_callback(tasks.discard)
 
     async def work(index: int, flow: Flow[T]) -> None:
@@ -85,8 +90,8 @@ async def run_batch(
             batch.finish(index, await AsyncDriver(pool, flow).run(), None)
         except (Exception, asyncio.CancelledError) as error:
             batch.finish(index, None, error)
-        news.set()
-        room.set()
+        has_news.set()
+        has_room.set()
 
     async def feed() -> None:
         """A task of its own, so that a source which waits does not hold back the outcomes."""
@@ -96,35 +101,29 @@ async def run_batch(
                     prompt = await anext(source) if isinstance(source, AsyncIterator) else next(source)
                     spawn(work(*batch.start(prompt)))
                 else:
-                    room.clear()
-                    await room.wait()
+                    has_room.clear()
+                    await has_room.wait()
         except Exception as error:
             batch.stop_reading(error)
-        news.set()
+        has_news.set()
 
     spawn(feed())
     try:
         while (ready := batch.ready()) or batch.running or batch.reading:
             if ready:
-                room.set()
+                has_room.set()
                 yield ready
             else:
-                news.clear()
-                await news.wait()
+                has_news.clear()
+                await has_news.wait()
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _call(function: Callable[[], T]) -> T:
-    try:
-        return function()
-    except StopIteration as error:  # a future cannot carry it, and would never end
-        raise RuntimeError("StopIteration") from error
-
-
 async def within(deadline: Deadline, work: Awaitable[T]) -> T:
+    """Await the work, and cancel it at the deadline."""
     try:
         async with asyncio.timeout(deadline.left()) as timer:
             return await work

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Generator, Iterable
-from concurrent.futures import Future, wait
-from contextvars import copy_context
+from collections.abc import Awaitable, Generator, Iterable
 from queue import SimpleQueue
-from threading import Thread
 from time import sleep
 from typing import Any, Generic, TypeVar
 
 from nimkit.transport.async_driver import within
-from nimkit.transport.http import Channel, Pool
+from nimkit.transport.channels import Channel
+from nimkit.transport.http import Pool
 from nimkit.transport.schedule import Schedule
+from nimkit.transport.threads import in_background, wait_for
 from nimkit.types.steps import Await, Block, Deadline, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
 
 T = TypeVar("T")
@@ -55,6 +54,10 @@ class Driver(Generic[T]):
         self._channel.hang_up()
         self._flow.close()
 
+    def cancel(self) -> None:
+        """From any thread: hang up, and end the flow with CancelledError as a cancelled task would."""
+        self._channel.cancel()
+
     def _perform(self, step: Step) -> Any:
         match step:
             case Read():
@@ -66,9 +69,10 @@ class Driver(Generic[T]):
             case Sleep():
                 sleep(step.seconds)
             case Wait():
-                if wait([step.future], step.deadline.check()).not_done:
-                    raise step.deadline.error()
+                wait_for(step.future, step.deadline)
             case Block():
+                # In the caller's thread, though no deadline can end it there: it may use objects that are bound
+                # to that thread, such as a sqlite3 connection.
                 return step.function()
             case Await():
                 return _finish(step.awaitable, step.deadline)
@@ -77,16 +81,27 @@ class Driver(Generic[T]):
 
 def run_batch(pool: Pool, batch: Schedule[T], prompts: Iterable[Any]) -> Generator[tuple[int, T]]:
     source = iter(prompts)
-    jobs: SimpleQueue[tuple[int, Flow[T]] | None] = SimpleQueue()
+    drivers: dict[int, Driver[T]] = {}
+    jobs: SimpleQueue[int | None] = SimpleQueue()
     finished: SimpleQueue[tuple[int, T | None, BaseException | None]] = SimpleQueue()
     workers = 0
 
     def work() -> None:
-        for index, flow in iter(jobs.get, None):
+        for index in iter(jobs.get, None):
             try:
-                finished.put((index, Driver(pool, flow).run(), None))
+                finished.put((index, drivers[index].run(), None))
             except BaseException as error:
                 finished.put((index, None, error))
+            del drivers[index]
+
+    def start_next() -> None:
+        try:
+            index, flow = batch.start(next(source))
+        except Exception as error:
+            batch.stop_reading(error)
+        else:
+            drivers[index] = Driver(pool, flow)
+            jobs.put(index)
 
     try:
         while True:
@@ -96,12 +111,9 @@ def run_batch(pool: Pool, batch: Schedule[T], prompts: Iterable[Any]) -> Generat
             if ready := batch.ready():
                 yield ready
             if batch.has_room():
-                try:
-                    jobs.put(batch.start(next(source)))
-                except Exception as error:
-                    batch.stop_reading(error)
+                start_next()
                 if workers < batch.running:
-                    _in_background(work)
+                    in_background(work)
                     workers += 1
             elif not ready:
                 if not batch.running:
@@ -109,24 +121,14 @@ def run_batch(pool: Pool, batch: Schedule[T], prompts: Iterable[Any]) -> Generat
                 batch.finish(*finished.get())
     finally:
         batch.close()
+        for driver in drivers.copy().values():
+            driver.cancel()
         for _ in range(workers):
             jobs.put(None)
 
 
 def _finish(awaitable: Awaitable[T], deadline: Deadline) -> T:
-    """In a thread of its own, since this one may be inside a running loop, as in a notebook."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(asyncio.run(within(deadline, awaitable)))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    _in_background(run)
-    return outcome.result()
-
-
-def _in_background(function: Callable[[], None]) -> None:
-    """A daemon, unlike an executor's threads: Ctrl-C must not wait for the slowest reply."""
-    Thread(target=copy_context().run, args=[function], daemon=True).start()
+    """In another thread, since this one may be inside a running loop, as in a notebook."""
+    running = in_background(lambda: asyncio.run(within(deadline, awaitable)))
+    wait_for(running, deadline)  # the function may block its loop, or ignore being cancelled
+    return running.result()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from base64 import b64encode
 from collections.abc import Mapping
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from nimkit.errors import UsageError
+from nimkit.transport.secrets import Secrets, strike
 
 _EXAMPLE = "such as http://localhost:8000"
 
@@ -29,7 +29,8 @@ class Endpoint:
             raise UsageError(f"the server's URL must be an http:// or https:// address, {_EXAMPLE}.")
 
         prefix = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
-        self.root = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{prefix}"
+        _, _, host = parts.netloc.rpartition("@")
+        self.root = f"{parts.scheme}://{host}{prefix}"
         self.url = f"{self.root}/v1"
         self._query = f"?{parts.query}" if parts.query else ""
 
@@ -47,28 +48,14 @@ class Endpoint:
                 what = "the API key" if name == "authorization" else f"the header {name!r}"
                 raise UsageError(f"{what} holds a line break or another character that HTTP cannot carry.")
 
-        token = self.headers.get("authorization", "").rpartition(" ")[2]
-        named = (value for name, value in self.headers.items() if "key" in name or "token" in name)
-        # A placeholder such as "x" or "none" is no secret, and hiding it would garble messages.
-        given = (token, password, parts.query, *named, *(value for _, value in parse_qsl(parts.query)))
-        self._secrets = [_however_escaped(secret) for secret in given if len(secret) > 5]
+        self.secrets = Secrets()
+        self.secrets.add_headers(self.headers)
+        self.secrets.add_url(parts.geturl())
 
     def address(self, path: str) -> str:
         return f"{self.root}{path}{self._query}"
 
     def redact(self, text: str) -> str:
-        """Servers and proxies like to quote the key that they refuse."""
-        for secret in self._secrets:
-            text = re.sub(secret, "[redacted]", text)
-        return text
-
-
-def _however_escaped(secret: str) -> str:
-    """A pattern for a secret as it is, or as JSON, HTML or a URL would spell it."""
-
-    def spellings(character: str) -> str:
-        code = ord(character)
-        escaped = rf"(?i:\\u{code:04x}|%{code:02x}|&#x{code:x};|&#{code};)"
-        return character if character.isalnum() else rf"(?:\\?{re.escape(character)}|{escaped})"
-
-    return "".join(map(spellings, secret))
+        """The text of an error, less all that may be secret. Servers and proxies quote the key that they refuse."""
+        raw = text.encode(errors="surrogatepass")
+        return strike(self.secrets.in_errors, raw).decode(errors="surrogatepass")

@@ -100,6 +100,8 @@ class Block:
 
     function: Callable[[], Any]
     deadline: Deadline
+    must_finish: bool = False
+    """For a write: once begun it runs to its end, and the process waits for it before it exits."""
 
 
 @dataclass(slots=True)
