@@ -45,7 +45,7 @@ class Door:
         self.telemetry = Telemetry(lambda: self._admission.total.calls)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        visit = Visit(request, closing=self._draining)
+        visit = Visit(request, write_seconds=self._limits.deadline, closing=self._draining)
         if request.path in (_LIVE, _READY) and request.method in ("GET", "HEAD"):
             return await self._health(visit)
         try:

@@ -46,7 +46,7 @@ async def guarantee(
 
     if order.stream:
         return await _stream(visit, climb, order.wants_usage)
-    return visit.json((await climb()).completion())
+    return await visit.send_json((await climb()).completion())
 
 
 async def _stream(visit: Visit, climb: Callable[[], Coroutine[Any, Any, Answer]], usage: bool) -> web.StreamResponse:
@@ -57,7 +57,7 @@ async def _stream(visit: Visit, climb: Callable[[], Coroutine[Any, Any, Answer]]
         raise
     except Exception as error:
         events = [visit.fail(error).body() | {"nimkit": visit.account}]
-    await response.write_eof(b"".join(b"data: %b\n\n" % data for data in [*map(orjson.dumps, events), b"[DONE]"]))
+    await visit.finish(response, b"".join(b"data: %b\n\n" % data for data in [*map(orjson.dumps, events), b"[DONE]"]))
     return response
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 
 from aiohttp import web
 
@@ -25,7 +25,7 @@ async def relay(visit: Visit, upstream: Upstream, body: bytes | None, patience: 
             step = Fetch(visit.request.path, deadline, body)
             reply = await within(deadline, channel.open(step))
             response = await _begin(visit, reply.status, reply.headers)
-            await _copy(visit, channel.read, response, patience)
+            await _copy(visit, channel, response, patience)
             return response
         finally:
             await channel.hang_up()
@@ -39,13 +39,16 @@ async def _begin(visit: Visit, status: int, headers: Mapping[str, str]) -> web.S
     return await visit.begin_stream(status, {name: headers[name] for name in _HEADERS if name in headers})
 
 
-async def _copy(
-    visit: Visit, read: Callable[[Deadline], Awaitable[bytes]], response: web.StreamResponse, patience: float
-) -> None:
-    try:
-        while chunk := await within(deadline := Deadline(patience), read(deadline)):
-            await response.write(chunk)
-    except NimkitError as error:
-        visit.fail(error)
-        if transport := visit.request.transport:
-            transport.close()  # without the final chunk, so that a cut reply cannot pass for a whole one
+async def _copy(visit: Visit, channel: AsyncChannel, response: web.StreamResponse, patience: float) -> None:
+    while True:
+        deadline = Deadline(patience)
+        try:
+            chunk = await within(deadline, channel.read(deadline))
+        except NimkitError as error:
+            visit.fail(error)
+            visit.drop()
+            return
+        if not chunk:
+            await visit.finish(response)
+            return
+        await visit.write(response, chunk)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from time import perf_counter
@@ -20,6 +21,8 @@ _SIGNATURE = {"X-Nimkit-Gateway": version("nimkit")}
 @dataclass(slots=True)
 class Visit:
     request: web.BaseRequest
+    write_seconds: float
+    """How long one write may wait for a caller that does not read."""
     closing: bool
     """Whether to tell the caller that this connection ends here."""
     started: float = field(default_factory=perf_counter)
@@ -47,12 +50,45 @@ class Visit:
         self._sign(response)
         return response
 
+    async def send_json(self, data: Any) -> web.Response:
+        """Written here, since aiohttp would wait for the caller without end, and after the call has been counted."""
+        response = self.json(data)
+        await self._begin(response)
+        await self.finish(response)
+        return response
+
     async def begin_stream(self, status: int, headers: Mapping[str, str]) -> web.StreamResponse:
         # nginx, as an Ingress, would otherwise hold back what it is sent.
         response = web.StreamResponse(status=status, headers={**headers, "X-Accel-Buffering": "no"})
         self._sign(response)
-        await response.prepare(self.request)
+        await self._begin(response)
         return response
+
+    async def write(self, response: web.StreamResponse, data: bytes) -> None:
+        await self._unless_stalled(response.write(data))
+
+    async def finish(self, response: web.StreamResponse, data: bytes = b"") -> None:
+        await self._unless_stalled(response.write_eof(data))
+
+    def drop(self) -> None:
+        """End the connection at once, with no final chunk, so that a cut reply cannot pass for a whole one."""
+        if self.request.transport:
+            self.request.transport.abort()
+
+    async def _begin(self, response: web.StreamResponse) -> None:
+        if self.request.transport:
+            # By default the last 64 KiB count as written, and would then wait for the caller unwatched.
+            self.request.transport.set_write_buffer_limits(high=0)
+        await response.prepare(self.request)
+
+    async def _unless_stalled(self, writing: Awaitable[None]) -> None:
+        try:
+            async with asyncio.timeout(self.write_seconds):
+                await writing
+        except TimeoutError:
+            self.outcome = "disconnected"
+            self.drop()
+            raise ConnectionAbortedError from None
 
     def _sign(self, response: web.StreamResponse) -> None:
         self.status = response.status

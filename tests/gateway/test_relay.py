@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from nimkit_mock import Fault
-from tests.gateway.support import CHAT, KEY, ORDER, bearer, chat, content, error, until
+from tests.gateway.support import CHAT, KEY, ORDER, bearer, chat, content, error, events, streamed, until
 
 
 @pytest.fixture
@@ -113,3 +113,28 @@ async def test_an_error_never_shows_the_gateways_own_key(serve, nim_mock, constr
     nim_mock.respond(lambda body: Fault("400", message="bad the-servers-key"))
     http = await serve(api_key="the-servers-key")
     assert "bad [redacted]" in (await http.post(CHAT, json=chat(**constraint))).text
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("constraint", [{}, {"guided_json": {"type": "string"}}])
+async def test_an_answer_never_shows_the_gateways_own_key(serve, nim_mock, constraint, stream):
+    nim_mock.script('"It is the-servers-key."')
+    http = await serve(api_key="the-servers-key")
+    response = await http.post(CHAT, json=chat(**constraint, stream=stream))
+    said = streamed(events(response.text)) if stream else content(response)
+    assert said.endswith('[redacted]."') and "the-s" not in said
+
+
+async def test_an_error_event_never_shows_the_gateways_own_key(serve, nim_mock):
+    nim_mock.script(Fault("error_event", message="bad secret"))
+    http = await serve(api_key="secret")
+    assert "bad [redacted]" in (await http.post(CHAT, json=chat(stream=True))).text
+
+
+async def test_a_relayed_header_never_shows_the_gateways_own_key(serve):
+    async def handle(request):
+        return web.Response(headers={"X-Request-Id": request.headers["Authorization"]})
+
+    async with RawTestServer(handle) as server:
+        http = await serve(str(server.make_url("")), api_key="the-servers-key")
+        assert (await http.get("/models")).headers["X-Request-Id"] == "Bearer [redacted]"

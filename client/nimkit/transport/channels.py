@@ -85,11 +85,9 @@ class Channel:
     def fetch(self, step: Fetch) -> Response:
         self.hang_up()
         self._alarm = Alarm()
-        self._hold_to(step.deadline)
         self._check(step.deadline)
+        self._hold_to(step.deadline)
         response = self._response = self._guarded(partial(self._send, step), step.deadline)
-        if response.http_version != "HTTP/2" and not response.is_closed:  # there, other calls share the socket
-            self._alarm.guard(socket_of(response.extensions.get("network_stream")))
         self._chunks = response.iter_bytes()
         self._reply = _Reply(self._pool.endpoint, step, response)
         if self._reply.is_stream:
@@ -110,12 +108,13 @@ class Channel:
                 return safe
 
     def hang_up(self) -> None:
+        if self._deadline is None:
+            return
         self._alarm.clear()
         self._deadline = None
         if self._response is not None:
             self._response.close()
         if self._connection is not None:
-            self._alarm.guard(None)
             self._pool.give_back(self._connection)
         self._response = self._connection = None
 
@@ -135,18 +134,22 @@ class Channel:
 
     def _send(self, step: Fetch) -> httpx.Response:
         request = self._pool.request(step, longest_silence=step.deadline.check())
-        request.extensions["trace"] = partial(_follow_socket, self._alarm)
         if self._pool.client:  # it does not tell which of its connections a request takes
-            return self._send_in_background(partial(self._pool.client.send, request, stream=True), step.deadline)
+            return self._send_in_background(partial(self._pool.client.send, stream=True), request, step.deadline)
         connection = self._connection = self._pool.take()
         open_socket = connection.open_socket()
         if open_socket is None:  # nothing can interrupt the lookup of a name
-            return self._send_in_background(partial(connection.send, request), step.deadline)
+            return self._send_in_background(connection.send, request, step.deadline)
         self._alarm.guard(open_socket)
-        return connection.send(request)
+        response = connection.send(request)
+        self._alarm.guard(socket_of(response.extensions.get("network_stream")))  # it may have had to reconnect
+        return response
 
-    def _send_in_background(self, send: Callable[[], httpx.Response], deadline: Deadline) -> httpx.Response:
-        sending = in_background(send)
+    def _send_in_background(
+        self, send: Callable[[httpx.Request], httpx.Response], request: httpx.Request, deadline: Deadline
+    ) -> httpx.Response:
+        request.extensions["trace"] = partial(_follow_socket, self._alarm)
+        sending = in_background(partial(send, request))
         try:
             wait_for(sending, deadline)
         except BaseException:
@@ -154,7 +157,10 @@ class Channel:
             self._alarm.ring()
             sending.add_done_callback(_discard)
             raise
-        return sending.result()
+        response = sending.result()
+        if response.http_version != "HTTP/2" and not response.is_closed:  # there, other calls share the socket
+            self._alarm.guard(socket_of(response.extensions.get("network_stream")))
+        return response
 
     def _next_chunk(self, deadline: Deadline) -> bytes:
         chunk: bytes = self._guarded(partial(next, self._chunks, b""), deadline)

@@ -88,9 +88,12 @@ class Secrets:
         """A server may quote one part of a cookie, or of a header such as `Token id="a", key="b"`."""
         for pair in re.split("[;,]", value):
             name, _, part = pair.partition("=")
+            name = name.lower()
+            if not _CREDENTIAL_NAME.search(name):
+                name = "part"  # judged by its looks alone: a cookie that is named `id` holds a login
             part = part.strip().strip('"')
-            self._add(name.lower(), part)
-            self._add(name.lower(), unquote(part))
+            self._add(name, part)
+            self._add(name, unquote(part))
 
     def _add(self, name: str, value: str) -> None:
         if len(value) < _SHORTEST:

@@ -71,24 +71,37 @@ class TokenRedactor:
         self._tails: dict[bytes, _Tail] = {}
         self._waiting: deque[_Line] = deque()
         self._lines_seen = 0
+        self._last_event = b""
         self.held = 0
 
     def feed(self, lines: bytes) -> bytes:
         """Takes whole lines, and returns those that need not wait."""
         if not self._tails and not self._may_start.search(lines):
+            self._note_last_event(lines)
             return lines
         for raw in lines.splitlines(keepends=True):
             line = _Line(self._lines_seen, raw)
             self._lines_seen += 1
             self._waiting.append(line)
             self.held += len(raw)
-            if self._tails or self._may_start.search(raw):
+            if self._tails:
                 self._read(line)
+            elif self._may_start.search(raw):
+                self._read(_Line(line.number, self._last_event))  # it may end in the secret's first character
+                self._read(line)
+            if all(len(tail.text) == 1 for tail in self._tails.values()):
+                self._tails = {}  # too common to be worth following
+            self._note_last_event(raw)
         suspects = [tail.tokens[0].line_number for tail in self._tails.values() if len(tail.text) >= _TELLING]
         return self._release(before=min(suspects, default=self._lines_seen))
 
     def flush(self) -> bytes:
         return self._release(before=self._lines_seen)
+
+    def _note_last_event(self, lines: bytes) -> None:
+        end = lines.rfind(b'"') + 1
+        if end:
+            self._last_event = lines[lines.rfind(b"\n", 0, end) + 1 : end]
 
     def _release(self, *, before: int) -> bytes:
         released = []
@@ -140,8 +153,7 @@ def _ending_that_starts(secret: str, text: str) -> str:
 
 
 def _start_pattern(secret: bytes) -> bytes:
-    """Finds the secret's first characters, or fewer of them before an escape or at the end of a JSON value."""
-    pattern = re.escape(secret[_TELLING - 1 : _TELLING])
-    for index in reversed(range(_TELLING - 1)):
-        pattern = re.escape(secret[index : index + 1]) + rb'(?:"(?!:)|\\|' + pattern + b")"
-    return pattern
+    """Finds a secret's second to fourth character, as far as a JSON string holds them. Nearly no event does."""
+    first, second, third, fourth = (re.escape(secret[index : index + 1]) for index in range(4))
+    edge = rb'["\\]'  # the start or end of the string, or an escape
+    return rb"%b(?<=(?:%b|%b).)(?:%b|%b(?:%b|%b))" % (second, first, edge, edge, third, edge, fourth)

@@ -9,10 +9,12 @@ import math
 import os
 import socket
 from contextlib import suppress
-from threading import Condition, Thread
+from threading import Condition, RLock, Thread
 from time import monotonic
 
 from nimkit.types.steps import Deadline
+
+_LONGEST_SLEEP = 60.0
 
 
 class Alarm:
@@ -26,7 +28,9 @@ class Alarm:
         _watchdog.add(self, monotonic() + deadline.left())
 
     def clear(self) -> None:
-        _watchdog.remove(self)
+        with _watchdog.lock:
+            self._socket = None
+            _watchdog.remove(self)
 
     def guard(self, connection: socket.socket | None) -> None:
         """The request uses this socket from now on, or none. One that comes after the alarm is shut at once."""
@@ -48,7 +52,8 @@ class _Watchdog:
         self.reset()
 
     def reset(self) -> None:
-        self.lock = Condition()
+        self.lock = RLock()
+        self._sooner = Condition(self.lock)
         self._due: dict[Alarm, float] = {}
         self._wakes_at = math.inf
         self._is_running = False
@@ -60,7 +65,7 @@ class _Watchdog:
                 Thread(target=self._run, name="nimkit-watchdog", daemon=True).start()
                 self._is_running = True
             elif due < self._wakes_at:  # seldom, as calls tend to have the same deadline
-                self.lock.notify()
+                self._sooner.notify()
 
     def remove(self, alarm: Alarm) -> None:
         with self.lock:
@@ -75,10 +80,9 @@ class _Watchdog:
                         self.remove(alarm)
                         alarm.ring()
                 self._wakes_at = min([now + _LONGEST_SLEEP, *self._due.values()])
-                self.lock.wait(self._wakes_at - now)
+                self._sooner.wait(self._wakes_at - now)
 
 
-_LONGEST_SLEEP = 60.0
 _watchdog = _Watchdog()
 
 if hasattr(os, "register_at_fork"):
