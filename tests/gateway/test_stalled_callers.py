@@ -30,9 +30,7 @@ async def test_a_caller_that_stops_reading_is_dropped(serve, nim_mock, small_soc
     http = await serve(calls=1, deadline=1.5)
     nim_mock.script(json.dumps(LONG))
     body = json.dumps(chat(**constraint, stream=stream, max_tokens=200_000))
-    request = (
-        f"POST /v1{CHAT} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\nContent-Length: {len(body)}\r\n\r\n"
-    )
+    head = f"POST /v1{CHAT} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\nContent-Length: {len(body)}\r\n\r\n"
     loop = asyncio.get_running_loop()
     with socket.socket() as caller:
         caller.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
