@@ -28,11 +28,11 @@ def gateway(
 
     Callers' keys come from NIMKIT_GATEWAY_KEYS (comma-separated) or --keys-file; the server's own, from NIM_API_KEY.
     """
-    from nimkit_gateway import Door, Keys, Limits, run
+    from nimkit_gateway import Gateway, Keys, Limits, run
 
     listed = os.environ.get("NIMKIT_GATEWAY_KEYS", "")
     if open_to_all and (listed.strip() or keys_file):
         raise typer.BadParameter("--open would make the keys pointless. Give keys or --open, not both.")
     keys = None if open_to_all else Keys(listed, keys_file)
     limits = Limits(max_body_mib * 2**20, max_calls_per_key, max_calls, deadline)
-    run(Door(url, os.environ.get("NIM_API_KEY"), keys, limits), host, port, metrics_port, show)
+    run(Gateway(url, os.environ.get("NIM_API_KEY"), keys, limits), host, port, metrics_port, show)

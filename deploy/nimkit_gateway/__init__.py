@@ -5,9 +5,9 @@ by way of `spellings`). With no constraint, `relay` hands it on. With one, `guar
 `isolation` and `workers` keep costly work off the event loop, and `answers` or `errors` has the last word.
 """
 
-from nimkit_gateway.door import Door
+from nimkit_gateway.gateway import Gateway
 from nimkit_gateway.keys import Keys
 from nimkit_gateway.limits import Limits
 from nimkit_gateway.serve import listening, run
 
-__all__ = ["Door", "Keys", "Limits", "listening", "run"]
+__all__ = ["Gateway", "Keys", "Limits", "listening", "run"]

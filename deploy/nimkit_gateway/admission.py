@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import HttpVersion11, web
 
-from nimkit_gateway.errors import Refusal, invalid, too_large
+from nimkit_gateway.errors import GatewayError, invalid, too_large
 from nimkit_gateway.limits import BODY_SECONDS, Limits
 
 
@@ -22,7 +22,7 @@ class Load:
 
 
 @dataclass(slots=True)
-class Seat:
+class Slot:
     """The room that one request takes."""
 
     caller: Load
@@ -36,25 +36,25 @@ class Admission:
         self.total = Load()
 
     @contextmanager
-    def seat(self, name: str) -> Iterator[Seat]:
+    def slot(self, name: str) -> Iterator[Slot]:
         caller = self._callers.get(name) or Load()
         if caller.calls >= self._limits.calls_per_key:
             raise _full(f"This key has its limit of {self._limits.calls_per_key} calls in flight.")
         if self.total.calls >= self._limits.calls:
             raise _full(f"The gateway has its limit of {self._limits.calls} calls in flight.")
-        self._callers[name], seat = caller, Seat(caller)
-        self._count(seat, calls=1)
+        self._callers[name], slot = caller, Slot(caller)
+        self._count(slot, calls=1)
         try:
-            yield seat
+            yield slot
         finally:
-            self._count(seat, calls=-1, size=-seat.bytes)
+            self._count(slot, calls=-1, size=-slot.bytes)
             self._forget_if_idle(name)
 
-    async def body(self, request: web.BaseRequest, seat: Seat) -> bytes:
+    async def body(self, request: web.BaseRequest, slot: Slot) -> bytes:
         """The request's body, counted as it arrives, since a length need not be announced."""
         limits, chunks = self._limits, []
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
-            raise Refusal(415, "invalid_request", "Send the body as it is, with no Content-Encoding.")
+            raise GatewayError(415, "invalid_request", "Send the body as it is, with no Content-Encoding.")
         if (request.content_length or 0) > limits.body_bytes:
             raise too_large("The body", limits.body_bytes)
         if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
@@ -63,24 +63,24 @@ class Admission:
         try:
             async with asyncio.timeout(BODY_SECONDS):
                 while chunk := await request.content.readany():
-                    self._hold(seat, len(chunk))
+                    self._hold(slot, len(chunk))
                     chunks.append(chunk)
         except TimeoutError:
-            raise Refusal(408, "invalid_request", f"The body did not arrive within {BODY_SECONDS:g} s.") from None
+            raise GatewayError(408, "invalid_request", f"The body did not arrive within {BODY_SECONDS:g} s.") from None
         except web.RequestPayloadError:
             raise invalid(None, "The body's transfer encoding is broken.") from None
         return b"".join(chunks)
 
-    def _hold(self, seat: Seat, size: int) -> None:
-        self._count(seat, size=size)
-        if seat.bytes > self._limits.body_bytes:
+    def _hold(self, slot: Slot, size: int) -> None:
+        self._count(slot, size=size)
+        if slot.bytes > self._limits.body_bytes:
             raise too_large("The body", self._limits.body_bytes)
-        if seat.caller.bytes > self._limits.bytes_per_key or self.total.bytes > self._limits.bytes:
+        if slot.caller.bytes > self._limits.bytes_per_key or self.total.bytes > self._limits.bytes:
             raise _full("The bodies of the calls in flight fill the memory that is set aside for them.")
 
-    def _count(self, seat: Seat, calls: int = 0, size: int = 0) -> None:
-        seat.bytes += size
-        for load in (seat.caller, self.total):
+    def _count(self, slot: Slot, calls: int = 0, size: int = 0) -> None:
+        slot.bytes += size
+        for load in (slot.caller, self.total):
             load.calls += calls
             load.bytes += size
 
@@ -94,5 +94,5 @@ class Admission:
             del self._callers[name]
 
 
-def _full(why: str) -> Refusal:
-    return Refusal(429, "too_many_calls", f"{why} Try again when some have ended.")
+def _full(why: str) -> GatewayError:
+    return GatewayError(429, "too_many_calls", f"{why} Try again when some have ended.")

@@ -15,7 +15,7 @@ Json = dict[str, Any]
 _CHUNK = 2048  # characters; some clients read no line past 64 KiB
 
 
-def account(attempts: Sequence[Attempt]) -> Json:
+def summary(attempts: Sequence[Attempt]) -> Json:
     """How a call went, for the headers, the last chunk and the log."""
     if not attempts:
         return {}
@@ -25,7 +25,7 @@ def account(attempts: Sequence[Attempt]) -> Json:
 class Answer:
     def __init__(self, model: str, outcome: Result[Any] | Completion, attempts: Sequence[Attempt], bare: bool) -> None:
         self._head = {"id": f"chatcmpl-{token_hex(12)}", "created": int(time()), "model": model}
-        self._account = account(attempts)
+        self._summary = summary(attempts)
         self._usage = _usage(sum((attempt.usage for attempt in attempts), Usage()))
         self._message: Json = {"role": "assistant", "content": None}
         if isinstance(outcome, Result):
@@ -48,7 +48,7 @@ class Answer:
                 yield self._chunk({name: text[start : start + _CHUNK]})
         for index, call in enumerate(self._message.get("tool_calls", ())):
             yield self._chunk({"tool_calls": [{"index": index, **call}]})
-        last = self._chunk({}, self._finish) | {"nimkit": self._account}
+        last = self._chunk({}, self._finish) | {"nimkit": self._summary}
         yield last
         if wants_usage:
             yield last | {"choices": [], "usage": self._usage}

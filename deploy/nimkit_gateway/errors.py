@@ -12,7 +12,7 @@ _TYPES = {401: "authentication_error", 422: "output_error", 429: "rate_limit_err
 _WORTH_RETRYING = frozenset(["too_many_calls", "upstream_busy", "upstream_unreachable", "upstream_error"])
 
 
-class Refusal(Exception):
+class GatewayError(Exception):
     """`kind` is the error's `code` and the outcome in the metrics, so it never holds a caller's text."""
 
     def __init__(self, status: int, kind: str, message: str, param: str | None = None, retry_after: float = 1) -> None:
@@ -30,62 +30,64 @@ class Refusal(Exception):
         return {"X-Should-Retry": "false"} | ({"WWW-Authenticate": "Bearer"} if self.status == 401 else {})
 
 
-def invalid(param: str | None, message: str) -> Refusal:
-    return Refusal(400, "invalid_request", message, param)
+def invalid(param: str | None, message: str) -> GatewayError:
+    return GatewayError(400, "invalid_request", message, param)
 
 
-def unsupported(param: str, why: str) -> Refusal:
+def unsupported(param: str, why: str) -> GatewayError:
     param = param[:100]
-    return Refusal(400, "unsupported_option", f"`{param}` is refused: {why}.", param)
+    return GatewayError(400, "unsupported_option", f"`{param}` is refused: {why}.", param)
 
 
-def too_large(what: str, limit: int, unit: str = "bytes") -> Refusal:
-    return Refusal(413, "too_large", f"{what} is past the gateway's limit of {limit:,} {unit}. Send less.")
+def too_large(what: str, limit: int, unit: str = "bytes") -> GatewayError:
+    return GatewayError(413, "too_large", f"{what} is past the gateway's limit of {limit:,} {unit}. Send less.")
 
 
-def upstream_denied() -> Refusal:
-    return Refusal(
+def upstream_denied() -> GatewayError:
+    return GatewayError(
         502,
         "upstream_denied",
         "The model server refused the gateway's own key. Yours is fine; the operator must set NIM_API_KEY.",
     )
 
 
-def refusal_for(error: Exception) -> Refusal:
+def gateway_error(error: Exception) -> GatewayError:
     """The SDK's messages name the server's address and advise its programmer, so most are worded anew."""
     match error:
-        case Refusal():
+        case GatewayError():
             return error
         case nimkit.OutputError():
-            return Refusal(422, error.kind, str(error))
+            return GatewayError(422, error.kind, str(error))
         case nimkit.SchemaError():
-            return Refusal(400, "invalid_schema", str(error))
+            return GatewayError(400, "invalid_schema", str(error))
         case nimkit.UsageError():
             return invalid(None, "Name a model that /v1/models lists." if "NIM_MODEL" in str(error) else str(error))
         case nimkit.ContextOverflow():
-            return Refusal(400, "context_length_exceeded", f"Shorten the prompt or lower max_tokens{_said(error.body)}")
+            return GatewayError(
+                400, "context_length_exceeded", f"Shorten the prompt or lower max_tokens{_said(error.body)}"
+            )
         case nimkit.DeadlineExceeded():
-            return Refusal(504, "deadline_exceeded", "No usable answer came in time. Ask for a shorter one.")
+            return GatewayError(504, "deadline_exceeded", "No usable answer came in time. Ask for a shorter one.")
         case nimkit.ServerError():
             return _upstream(error)
-    return Refusal(500, "internal_error", "The gateway failed. Its log says where.")
+    return GatewayError(500, "internal_error", "The gateway failed. Its log says where.")
 
 
-def _upstream(error: nimkit.ServerError) -> Refusal:
+def _upstream(error: nimkit.ServerError) -> GatewayError:
     said = _said(error.body)
     match error:
         case nimkit.AccessDenied():
             return upstream_denied()
         case nimkit.ModelNotFound():
-            return Refusal(404, "model_not_found", f"Name a model that /v1/models lists{said}", "model")
+            return GatewayError(404, "model_not_found", f"Name a model that /v1/models lists{said}", "model")
         case nimkit.RequestRejected(status=400 | 422):
-            return Refusal(400, "rejected", f"The model server refused the request{said}")
+            return GatewayError(400, "rejected", f"The model server refused the request{said}")
         case nimkit.ServerBusy():
             message = f"The model server is overloaded or still loading{said}"
-            return Refusal(503, "upstream_busy", message, retry_after=min(error.retry_after or 1, 3600))
+            return GatewayError(503, "upstream_busy", message, retry_after=min(error.retry_after or 1, 3600))
         case nimkit.ServerUnreachable():
-            return Refusal(502, "upstream_unreachable", f"The connection to the model server failed{said}")
-    return Refusal(502, "upstream_error", f"The model server failed{said}")
+            return GatewayError(502, "upstream_unreachable", f"The connection to the model server failed{said}")
+    return GatewayError(502, "upstream_error", f"The model server failed{said}")
 
 
 def _said(body: str) -> str:

@@ -18,7 +18,7 @@ from nimkit.schema import Contract, contract_for
 from nimkit.server.server import Server
 from nimkit.types.steps import Await, Flow
 from nimkit_gateway.limits import KIB
-from nimkit_gateway.orders import Order, read_order
+from nimkit_gateway.requests import ConstrainedRequest, read_request
 
 Offload: TypeAlias = Callable[..., Awaitable[Any]]
 """Calls a function with arguments, in a worker."""
@@ -32,11 +32,11 @@ _PLAIN = frozenset(
 )
 
 
-async def order_in(route: str, raw: bytes, offload: Offload) -> Order | None:
-    return read_order(route, raw) if len(raw) <= _LIGHT_BODY else await offload(read_order, route, raw)
+async def order_in(route: str, raw: bytes, offload: Offload) -> ConstrainedRequest | None:
+    return read_request(route, raw) if len(raw) <= _LIGHT_BODY else await offload(read_request, route, raw)
 
 
-async def contract_of(order: Order, offload: Offload) -> Contract[Any]:
+async def contract_of(order: ConstrainedRequest, offload: Offload) -> Contract[Any]:
     if len(order.schema_json) <= _LIGHT_SCHEMA and is_plain(schema := json.loads(order.schema_json)):
         return contract_for(schema)
     outline: Outline = await offload(_outline, order.schema_json, order.constraint.regex)
@@ -109,7 +109,9 @@ class Outline(Contract[Any]):
 
 
 class IsolatedCall(Call[Any]):
-    def __init__(self, server: Server, contract: Contract[Any], settings: Settings, order: Order, offload: Offload):
+    def __init__(
+        self, server: Server, contract: Contract[Any], settings: Settings, order: ConstrainedRequest, offload: Offload
+    ):
         super().__init__(server, contract, settings)
         self._schema_json, self._offload = order.schema_json, offload
 

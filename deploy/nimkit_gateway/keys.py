@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from nimkit import UsageError
-from nimkit_gateway.errors import Refusal
+from nimkit_gateway.errors import GatewayError
 
 log = logging.getLogger("nimkit_gateway")
 
@@ -42,7 +42,7 @@ class Keys:
         scheme, _, key = authorization.partition(" ")
         digest = _digest(key.strip())
         if scheme.lower() != "bearer" or not (digest in self._listed or digest in self._filed):
-            raise Refusal(401, "invalid_api_key", "Send a valid key, in the header `Authorization: Bearer KEY`.")
+            raise GatewayError(401, "invalid_api_key", "Send a valid key, in the header `Authorization: Bearer KEY`.")
         return digest[:12]
 
     def _reload(self) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from aiohttp import web
 
-from nimkit_gateway.door import Door
+from nimkit_gateway.gateway import Gateway
 from nimkit_gateway.telemetry import log, log_as_json
 
 
@@ -24,17 +24,17 @@ class Addresses:
 
 
 @asynccontextmanager
-async def listening(door: Door, host: str, port: int, metrics_port: int | None) -> AsyncIterator[Addresses]:
+async def listening(gateway: Gateway, host: str, port: int, metrics_port: int | None) -> AsyncIterator[Addresses]:
     """Serves until the block ends, and then drains."""
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(door.close)
+        stack.push_async_callback(gateway.close)
         metrics = None
         if metrics_port is not None:
-            _, metrics = await _listen(stack, door.telemetry.scrape, host, metrics_port)
-        site, root = await _listen(stack, door.handle, host, port)
+            _, metrics = await _listen(stack, gateway.telemetry.scrape, host, metrics_port)
+        site, root = await _listen(stack, gateway.handle, host, port)
         yield Addresses(f"{root}/v1", metrics and f"{metrics}/metrics")
         await site.stop()
-        await door.drain()
+        await gateway.drain()
 
 
 async def _listen(stack: AsyncExitStack, handler: Any, host: str, port: int) -> tuple[web.TCPSite, str]:
@@ -47,15 +47,15 @@ async def _listen(stack: AsyncExitStack, handler: Any, host: str, port: int) -> 
     return site, f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
 
 
-def run(door: Door, host: str, port: int, metrics_port: int | None, announce: Callable[[str], None]) -> None:
+def run(gateway: Gateway, host: str, port: int, metrics_port: int | None, announce: Callable[[str], None]) -> None:
     """Serves until SIGTERM or SIGINT. A second signal does not wait for the calls in flight."""
 
     async def serve() -> None:
         loop, stopping = asyncio.get_running_loop(), asyncio.Event()
-        async with listening(door, host, port, metrics_port) as addresses:
+        async with listening(gateway, host, port, metrics_port) as addresses:
             for number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(number, stopping.set)
-            await door.workers.warm_up()
+            await gateway.workers.warm_up()
             gc.freeze()  # what was imported need not be searched for garbage between requests
             log.info("listening", extra={"facts": asdict(addresses)})
             announce(addresses.url)

@@ -15,7 +15,7 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from nimkit.types.result import DowngradeReason
-from nimkit_gateway.visit import Visit
+from nimkit_gateway.state import RequestState
 
 log = logging.getLogger("nimkit_gateway")
 
@@ -34,18 +34,18 @@ class Telemetry:
         for reason in get_args(DowngradeReason):  # an alert cannot see the rise of a series that was absent
             self._downgrades.labels(reason)
 
-    def record(self, visit: Visit) -> None:
-        seconds, account = perf_counter() - visit.started, visit.account
+    def record(self, state: RequestState) -> None:
+        seconds, summary = perf_counter() - state.started, state.summary
         self._requests.labels(
-            account.get("mode", "none"), visit.outcome, str(bool(account.get("repairs"))).lower()
+            summary.get("mode", "none"), state.outcome, str(bool(summary.get("repairs"))).lower()
         ).inc()
         self._seconds.observe(seconds)
-        facts = {name: getattr(visit, name) for name in ("route", "caller", "status", "outcome")}
-        facts |= {**account, "seconds": round(seconds, 4)}
-        for downgrade in visit.downgrades:
+        facts = {name: getattr(state, name) for name in ("route", "caller", "status", "outcome")}
+        facts |= {**summary, "seconds": round(seconds, 4)}
+        for downgrade in state.downgrades:
             self._downgrades.labels(downgrade.reason).inc()
             facts.setdefault("downgrades", []).append(f"{downgrade.mode}: {downgrade.reason}")
-        log.log(logging.ERROR if visit.bug else logging.INFO, "request", extra={"facts": facts}, exc_info=visit.bug)
+        log.log(logging.ERROR if state.bug else logging.INFO, "request", extra={"facts": facts}, exc_info=state.bug)
 
     async def scrape(self, request: web.BaseRequest) -> web.Response:
         if request.path != "/metrics":

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nimkit.schema import contract_for
-from nimkit_gateway.errors import Refusal
+from nimkit_gateway.errors import GatewayError
 from nimkit_gateway.limits import JOB_CPU_SECONDS, MIB, WORKERS
 
 T = TypeVar("T")
@@ -74,7 +74,7 @@ class Workers:
         except asyncio.IncompleteReadError:
             limit = f"{JOB_CPU_SECONDS:g} s of CPU time or {self._memory // MIB} MiB"
             message = f"Reading the request or checking a reply took more than {limit}. Simplify the schema."
-            return Refusal(422, "too_costly", message)
+            return GatewayError(422, "too_costly", message)
         finally:
             if spent:
                 self._spawn(self._replace(worker))

@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from nimkit_gateway.errors import Refusal
+from nimkit_gateway.errors import GatewayError
 from nimkit_gateway.isolation import is_plain
 from nimkit_gateway.limits import MARKS, MIB, SCHEMA_BYTES, VALUES
 from nimkit_gateway.workers import Workers
@@ -125,7 +125,7 @@ async def test_a_caller_holds_one_worker_even_after_hanging_up_and_a_dead_worker
 
         with pytest.raises(ValueError, match="invalid literal"):  # a bug is not blamed on the schema
             await workers.run(turn, int, "x")
-        with pytest.raises(Refusal, match="too_costly"):
+        with pytest.raises(GatewayError, match="too_costly"):
             await workers.run(turn, bytearray, 256 * MIB)
     finally:
         await workers.close()

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from nimkit_gateway.errors import Refusal
-from nimkit_gateway.orders import CHAT as CHAT_ROUTE
-from nimkit_gateway.orders import read_order
+from nimkit_gateway.errors import GatewayError
+from nimkit_gateway.requests import CHAT as CHAT_ROUTE
+from nimkit_gateway.requests import read_request
 from tests.gateway.support import CHAT, ORDER, chat, error, json_schema
 
 SCHEMA = json.dumps(ORDER)
@@ -15,8 +15,8 @@ MESSAGES = '"messages": [{"role": "user", "content": "Hi"}]'
 
 
 def refusal(body, route=CHAT_ROUTE):
-    with pytest.raises(Refusal) as raised:
-        read_order(route, body if isinstance(body, bytes) else json.dumps(body).encode())
+    with pytest.raises(GatewayError) as raised:
+        read_request(route, body if isinstance(body, bytes) else json.dumps(body).encode())
     assert raised.value.status == 400
     return raised.value
 
@@ -82,7 +82,7 @@ def test_a_constraint_that_cannot_be_guaranteed_is_refused_by_name(fields, param
 )
 def test_an_option_that_the_guarantee_cannot_cover_is_refused_only_beside_a_constraint(name, value):
     assert refusal(chat(guided_json=ORDER, **{name: value})).param == name
-    assert read_order(CHAT_ROUTE, json.dumps(chat(**{name: value})).encode()) is None
+    assert read_request(CHAT_ROUTE, json.dumps(chat(**{name: value})).encode()) is None
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_body_that_a_server_might_read_differently_is_refused(body):
 
 def test_an_escaped_name_or_a_byte_order_mark_hides_no_constraint():
     body = f'{{{MESSAGES}, "guided\\u005fjson": {SCHEMA}}}'.encode("utf-8-sig")
-    assert read_order(CHAT_ROUTE, body).constraint.schema == ORDER
+    assert read_request(CHAT_ROUTE, body).constraint.schema == ORDER
 
 
 @pytest.mark.parametrize(

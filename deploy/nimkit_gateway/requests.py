@@ -10,8 +10,8 @@ from nimkit import OutputError
 from nimkit.reply import decode
 from nimkit.types.messages import as_messages
 from nimkit_gateway import limits
+from nimkit_gateway.constraints import Body, Constraint, fold, one_constraint, take_spellings
 from nimkit_gateway.errors import invalid, too_large, unsupported
-from nimkit_gateway.spellings import Body, Constraint, fold, one_constraint, take_spellings
 
 CHAT = "/v1/chat/completions"
 
@@ -38,7 +38,7 @@ _PROPER = {
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class ConstrainedRequest:
     """A chat request with a constraint. `fields` go to the server as they are."""
 
     constraint: Constraint
@@ -52,7 +52,7 @@ class Order:
     fields: Body
 
 
-def read_order(route: str, raw: bytes) -> Order | None:
+def read_request(route: str, raw: bytes) -> ConstrainedRequest | None:
     """None for a request with no constraint. It must have one reading, or the server might find one in it."""
     if len(raw) > limits.MARKS and sum(map(raw.count, b",[{")) > limits.MARKS:
         raise too_large("The body", limits.MARKS, "commas and opening brackets")
@@ -71,7 +71,7 @@ def read_order(route: str, raw: bytes) -> Order | None:
     return _order(one_constraint(spellings), {name: value for name, value in body.items() if value is not None})
 
 
-def _order(constraint: Constraint, body: Body) -> Order:
+def _order(constraint: Constraint, body: Body) -> ConstrainedRequest:
     _check_values(body)
     _refuse_uncovered(body)
     if nvext := _take(body, "nvext", dict, "an object"):
@@ -83,7 +83,7 @@ def _order(constraint: Constraint, body: Body) -> Order:
     schema = constraint.schema
     if constraint.description and "description" not in schema:
         schema = {"description": constraint.description, **schema}
-    order = Order(
+    order = ConstrainedRequest(
         constraint,
         _json_within(schema, "The schema", limits.SCHEMA_BYTES),
         model or None,

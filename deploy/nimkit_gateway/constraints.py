@@ -14,7 +14,7 @@ from typing import Any
 
 from nimkit import OutputError
 from nimkit.reply import decode
-from nimkit_gateway.errors import Refusal, invalid, unsupported
+from nimkit_gateway.errors import GatewayError, invalid, unsupported
 
 Body = dict[str, Any]
 
@@ -162,7 +162,7 @@ def _schema(param: str, value: Any) -> Body:
     try:
         schema = decode(value) if isinstance(value, str) else value
     except OutputError as error:
-        raise Refusal(400, "invalid_schema", f"`{param}` is not JSON: {error.problems[0]}", param) from None
+        raise GatewayError(400, "invalid_schema", f"`{param}` is not JSON: {error.problems[0]}", param) from None
     if schema is not True and not isinstance(schema, dict):
-        raise Refusal(400, "invalid_schema", f"`{param}` must be a JSON Schema, as an object.", param)
+        raise GatewayError(400, "invalid_schema", f"`{param}` must be a JSON Schema, as an object.", param)
     return {} if schema is True else schema

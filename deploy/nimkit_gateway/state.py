@@ -13,13 +13,13 @@ import orjson
 from aiohttp import web
 
 from nimkit import Downgrade
-from nimkit_gateway.errors import Refusal, refusal_for
+from nimkit_gateway.errors import GatewayError, gateway_error
 
 _SIGNATURE = {"X-Nimkit-Gateway": version("nimkit")}
 
 
 @dataclass(slots=True)
-class Visit:
+class RequestState:
     request: web.BaseRequest
     write_seconds: float
     """How long one write may wait for a caller that does not read."""
@@ -30,7 +30,7 @@ class Visit:
     caller: str | None = None
     status: int | None = None
     outcome: str = "passed"
-    account: Mapping[str, Any] = field(default_factory=dict)
+    summary: Mapping[str, Any] = field(default_factory=dict)
     downgrades: Sequence[Downgrade] = ()
     bug: Exception | None = None
 
@@ -38,15 +38,15 @@ class Visit:
     def is_probe(self) -> bool:
         return "X-Nimkit-Probe" in self.request.headers
 
-    def fail(self, error: Exception) -> Refusal:
-        refusal = refusal_for(error)
-        self.outcome, self.bug = refusal.kind, error if refusal.kind == "internal_error" else None
-        return refusal
+    def fail(self, error: Exception) -> GatewayError:
+        failure = gateway_error(error)
+        self.outcome, self.bug = failure.kind, error if failure.kind == "internal_error" else None
+        return failure
 
     def json(self, data: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
         response = web.Response(body=orjson.dumps(data), status=status, headers=headers)
         response.headers["Content-Type"] = "application/json"
-        response.headers.update({f"X-Nimkit-{name.title()}": str(value) for name, value in self.account.items()})
+        response.headers.update({f"X-Nimkit-{name.title()}": str(value) for name, value in self.summary.items()})
         self._sign(response)
         return response
 

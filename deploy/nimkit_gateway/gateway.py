@@ -10,16 +10,16 @@ from time import monotonic
 from aiohttp import web
 
 from nimkit_gateway.admission import Admission
-from nimkit_gateway.errors import Refusal
+from nimkit_gateway.errors import GatewayError
 from nimkit_gateway.guarantee import guarantee
 from nimkit_gateway.isolation import order_in
 from nimkit_gateway.keys import Keys
 from nimkit_gateway.limits import Limits
-from nimkit_gateway.orders import CHAT
 from nimkit_gateway.relay import relay
+from nimkit_gateway.requests import CHAT
+from nimkit_gateway.state import RequestState
 from nimkit_gateway.telemetry import Telemetry
 from nimkit_gateway.upstream import Upstream
-from nimkit_gateway.visit import Visit
 from nimkit_gateway.workers import Workers
 
 _LIVE, _READY = "/v1/health/live", "/v1/health/ready"
@@ -31,7 +31,7 @@ _TICKET = re.compile(r"/v1/status/[A-Za-z0-9-]{1,64}")  # where NVIDIA's hosted 
 _QUIET_SECONDS = 1.0
 
 
-class Door:
+class Gateway:
     """With `keys` of None everyone may come in, and each address counts as one caller."""
 
     def __init__(self, url: str, api_key: str | None, keys: Keys | None, limits: Limits) -> None:
@@ -45,20 +45,20 @@ class Door:
         self.telemetry = Telemetry(lambda: self._admission.total.calls)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        visit = Visit(request, write_seconds=self._limits.deadline, closing=self._draining)
+        state = RequestState(request, write_seconds=self._limits.deadline, closing=self._draining)
         if request.path in (_LIVE, _READY) and request.method in ("GET", "HEAD"):
-            return await self._health(visit)
+            return await self._health(state)
         try:
-            return await self._serve(visit)
+            return await self._serve(state)
         except (asyncio.CancelledError, ConnectionError):
-            if visit.outcome == "passed":
-                visit.outcome = "disconnected"
+            if state.outcome == "passed":
+                state.outcome = "disconnected"
             raise asyncio.CancelledError from None
         except Exception as error:
-            refusal = visit.fail(error)
-            return visit.json(refusal.body(), refusal.status, refusal.headers())
+            failure = state.fail(error)
+            return state.json(failure.body(), failure.status, failure.headers())
         finally:
-            self.telemetry.record(visit)
+            self.telemetry.record(state)
 
     async def drain(self) -> None:
         """Let calls finish. A busy connection gets one more answer, which tells its client to connect anew."""
@@ -72,26 +72,26 @@ class Door:
         await self._upstream.close()
         await self.workers.close()
 
-    async def _health(self, visit: Visit) -> web.Response:
-        if visit.request.path == _LIVE or (not self._draining and await self._upstream.is_ready()):
-            return visit.json({"object": "health.response", "message": "ok"})
+    async def _health(self, state: RequestState) -> web.Response:
+        if state.request.path == _LIVE or (not self._draining and await self._upstream.is_ready()):
+            return state.json({"object": "health.response", "message": "ok"})
         why = "The gateway is stopping." if self._draining else "The model server is not ready."
-        return visit.json(Refusal(503, "not_ready", why).body(), 503)
+        return state.json(GatewayError(503, "not_ready", why).body(), 503)
 
-    async def _serve(self, visit: Visit) -> web.StreamResponse:
-        request, deadline = visit.request, self._limits.deadline
+    async def _serve(self, state: RequestState) -> web.StreamResponse:
+        request, deadline = state.request, self._limits.deadline
         caller = self._keys.caller(request.headers.get("Authorization", "")) if self._keys else request.remote or ""
-        visit.caller = caller
-        visit.route = route = _route(request)
+        state.caller = caller
+        state.route = route = _route(request)
         try:
-            with self._admission.seat(caller) as seat:
+            with self._admission.slot(caller) as slot:
                 if request.method == "GET":
-                    return await relay(visit, self._upstream, None, deadline)
-                body = await self._admission.body(request, seat)
-                offload = partial(self.workers.run, seat.caller.turn)
+                    return await relay(state, self._upstream, None, deadline)
+                body = await self._admission.body(request, slot)
+                offload = partial(self.workers.run, slot.caller.turn)
                 if order := await order_in(route, body, offload):
-                    return await guarantee(visit, order, self._upstream, offload, deadline)
-                return await relay(visit, self._upstream, body, deadline)
+                    return await guarantee(state, order, self._upstream, offload, deadline)
+                return await relay(state, self._upstream, body, deadline)
         finally:
             self._last_served = monotonic()
 
@@ -99,7 +99,7 @@ class Door:
 def _route(request: web.BaseRequest) -> str:
     route = "/v1/status/{id}" if _TICKET.fullmatch(request.path) else request.path
     if route not in _ROUTES:
-        raise Refusal(404, "unknown_route", f"The gateway forwards only these routes: {', '.join(_ROUTES)}.")
+        raise GatewayError(404, "unknown_route", f"The gateway forwards only these routes: {', '.join(_ROUTES)}.")
     if request.method != _ROUTES[route]:
-        raise Refusal(405, "unknown_route", f"{route} takes {_ROUTES[route]}.")
+        raise GatewayError(405, "unknown_route", f"{route} takes {_ROUTES[route]}.")
     return route
