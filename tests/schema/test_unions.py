@@ -21,6 +21,7 @@ from pydantic import (
     RootModel,
     StringConstraints,
     Tag,
+    TypeAdapter,
     create_model,
     model_validator,
 )
@@ -147,13 +148,15 @@ def filters(style, visits):
         if style == "own keys":
             fields[f"{op}_note"] = (str, "")
         members.append(create_model(op.title(), **fields))
+    if style == "open":  # a member that could take any of the others' values
+        members.append(create_model("Other", other=(int, ...), __config__=ConfigDict(extra="allow")))
     union = Union[(*members, leaf)]
     for member in members:
         member.model_rebuild(_types_namespace={"Filter": union}, raise_errors=False)
     return union
 
 
-@pytest.mark.parametrize("style", ["required", "default", "own keys"])
+@pytest.mark.parametrize("style", ["required", "default", "own keys", "open"])
 @pytest.mark.parametrize(("field", "is_good"), [(1, True), (-1, False)])
 def test_each_part_of_a_recursive_union_is_validated_once(style, field, is_good):
     visits = []
@@ -162,6 +165,13 @@ def test_each_part_of_a_recursive_union_is_validated_once(style, field, is_good)
         tree = {"args": [tree], "op": "not"}
     assert accepts(filters(style, visits), tree) == is_good
     assert visits == [field]
+
+
+def test_a_recursive_union_builds_what_pydantic_builds_and_names_the_place_of_a_fault():
+    spec = filters("own keys", [])
+    text = '{"op": "or", "args": [{"not_note": "no tag", "args": [{"field": 1}]}, {"op": "and", "args": []}]}'
+    assert repr(read(spec, text)) == repr(TypeAdapter(spec).validate_json(text))
+    assert refusal(spec, text.replace("1", "-1")).problems[0].path == "$.args[0].args[0].field"
 
 
 class Party(BaseModel):

@@ -4,13 +4,13 @@
 - The keys of a map must stay distinct. Pydantic keeps the last of those that become equal.
 - Inside a union, a class refuses unknown keys. Otherwise, when a validator refuses the member that was meant,
   another member takes the value and ignores the keys that it lacks.
-- A member of a union is tried only if its tag fits. Pydantic validates every member to the bottom, which
-  takes exponential time in a recursive union.
+- A recursive union goes straight to the member that its tag names. Pydantic validates every member to the
+  bottom, which takes exponential time.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic_core import PydanticCustomError, SchemaValidator, core_schema
@@ -22,6 +22,8 @@ from nimkit.schema.core import Class, Core, CoreSchema, Field
 EQUAL_KEYS = "nimkit_equal_keys"
 OTHER_MEMBER = "nimkit_other_member"
 """The error of a member that was passed over."""
+BY_TAG = "nimkit_by_tag"
+"""A step in an error's location. The step after it is a tag's value, not a key."""
 
 _IN_UNION = ":in-union"  # ends the name of a definition's second copy
 _SCALARS = frozenset(
@@ -31,9 +33,9 @@ _SCALARS = frozenset(
 _STRING_CHANGES = ("to_lower", "to_upper", "strip_whitespace")
 
 
-def build_validator(tree: CoreSchema, config: Any, required_tags: Mapping[int, str]) -> SchemaValidator | None:
-    """`None` if the type's own validator will do. `required_tags` is the result of `separate_twins`."""
-    rewriter = _Rewriter(tree, required_tags)
+def build_validator(tree: CoreSchema, config: Any) -> SchemaValidator | None:
+    """`None` if the type's own validator will do."""
+    rewriter = _Rewriter(tree)
     if not any(map(rewriter.must_change, tree.nodes)):
         return None
     # By default, pydantic-core would take each model's ready validator and ignore our copy of its schema.
@@ -45,9 +47,8 @@ def as_list(generator: Core) -> Core:
 
 
 class _Rewriter:
-    def __init__(self, tree: CoreSchema, required_tags: Mapping[int, str]) -> None:
+    def __init__(self, tree: CoreSchema) -> None:
         self._tree = tree
-        self._required_tags = required_tags
         configs = [node["config"] for node in tree.nodes if node.get("config")]
         self._changes_strings = any(config.get(f"str_{change}") for config in configs for change in _STRING_CHANGES)
         self._has_unions = any(map(self._is_contested, tree.nodes))
@@ -108,30 +109,61 @@ class _Rewriter:
         return len([member for member in members if core.kind(self._tree.resolve(member)) not in _SCALARS]) > 1
 
     def _union(self, union: Core) -> Core:
-        recursive = [member for member in core.children(union) if self._tree.is_recursive(member)]
-        return core.map_children(union, lambda member: self._member(member, is_costly=len(recursive) > 1))
+        members = core.children(union)
+        if len(list(filter(self._tree.is_recursive, members))) < 2:
+            return core.map_children(union, lambda member: self._node(member, in_union=True))
+        classes = filter(None, map(self._tree.class_of, members))
+        for field in (field for cls in classes for field in cls.fields):
+            if field.tag_values and self._selects_one(field, members):
+                return self._by_tag(union, field)
+        return core.map_children(union, self._guarded)
 
-    def _member(self, node: Core, *, is_costly: bool) -> Core:
-        cls = self._tree.class_of(node)
-        if cls is None:
-            if core.kind(node) in ("list", "nullable") or (core.kind(node) == "dict" and not self.must_change(node)):
-                return core.map_children(node, lambda child: self._member(child, is_costly=is_costly))
-            return self._node(node, in_union=True)
-        member = self._node(node, in_union=True)
-        tags = list(self._tags(node, cls))
-        for tag in tags:
-            member = _only_if_tag_fits(member, tag)
-        if is_costly and not tags and self._tree.is_recursive(node):
-            member = _only_if_keys_fit(member, cls)
-        return member
+    def _selects_one(self, tag: Field, members: list[Core]) -> bool:
+        """Whether an object that holds this field can fit only the member that its value names."""
+        taken: set[Any] = set()
+        for member in members:
+            cls = self._tree.class_of(member)
+            if cls is None:
+                if core.kind(self._tree.resolve(member)) not in _SCALARS | {"list"}:
+                    return False
+            elif field := _field_under(cls, tag.keys):
+                if field.keys != tag.keys or not field.tag_values or not taken.isdisjoint(field.tag_values):
+                    return False
+                taken.update(field.tag_values)
+            elif cls.sets_extra:
+                return False
+        return True
 
-    def _tags(self, node: Core, cls: Class) -> Iterator[Field]:
-        """The `Literal` fields that a reply must hold."""
-        for field in cls.fields:
-            # A validator of the whole class may fill in a tag that another validator has left out.
-            is_required = field.is_required and not cls.reads_input
-            if field.tag_values and (is_required or self._required_tags.get(id(node)) in field.keys):
-                yield field
+    def _by_tag(self, union: Core, tag: Field) -> Core:
+        """Looks the tag up. Only a value without it is offered to the other members."""
+        tagged: dict[Any, Core] = {}
+        others = []
+        for member in core.children(union):
+            cls = self._tree.class_of(member)
+            field = _field_under(cls, tag.keys) if cls else None
+            if cls is None or field is None:
+                others.append(self._guarded(member))
+                continue
+            rewritten = self._node(member, in_union=True)
+            tagged.update(dict.fromkeys(field.tag_values, rewritten))
+            if not field.is_required or cls.reads_input:
+                others.append(_only_if_keys_fit(rewritten, cls, without=tag.keys))
+        paths = [[key] for key in (*tag.keys, tag.name)]  # the name, for an instance that a validator has built
+        choices: list[Any] = [(_only_if(paths, tagged, f'"{tag.keys[0]}" is missing or names no member'), BY_TAG)]
+        if others:
+            choices.append({"type": "union", "choices": others, "mode": union.get("mode", "smart")})
+        return {**union, "choices": choices, "mode": "left_to_right", "auto_collapse": False}
+
+    def _guarded(self, member: Core) -> Core:
+        """A member that is validated to the bottom only if its keys and tags fit."""
+        is_container = core.kind(member) in ("list", "tuple", "dict", "nullable")
+        if is_container and not self.must_change(member):
+            return core.map_children(member, self._guarded)
+        rewritten = self._node(member, in_union=True)
+        cls = self._tree.class_of(member)
+        if cls and self._tree.is_recursive(member):
+            return _only_if_keys_fit(rewritten, cls)
+        return rewritten
 
     def _may_merge_keys(self, node: Core) -> bool:
         if core.kind(node) not in core.MAPS or "keys_schema" not in node:
@@ -167,13 +199,12 @@ def _only_if(discriminator: Any, choices: dict[Any, Core], message: str) -> Core
     }
 
 
-def _only_if_tag_fits(member: Core, tag: Field) -> Core:
-    paths = [[key] for key in (*tag.keys, tag.name)]  # the name, for an instance that a validator has built
-    return _only_if(paths, dict.fromkeys(tag.tag_values, member), f'"{tag.keys[0]}" is missing or names no member')
+def _field_under(cls: Class, keys: list[str]) -> Field | None:
+    return next((field for field in cls.fields if not set(keys).isdisjoint([*field.keys, field.name])), None)
 
 
-def _only_if_keys_fit(member: Core, cls: Class) -> Core:
-    """Dearer than a look at the tag, for pydantic-core copies the input to call a function."""
+def _only_if_keys_fit(member: Core, cls: Class, *, without: Sequence[str] = ()) -> Core:
+    """Dearer than a look at a tag, for pydantic-core copies the input to call a function."""
     known_keys = {key for field in cls.fields for key in (*field.keys, field.name)}
     required = [field for field in cls.fields if field.is_required and not cls.reads_input]
     tags = [field for field in cls.fields if field.tag_values]
@@ -181,6 +212,8 @@ def _only_if_keys_fit(member: Core, cls: Class) -> Core:
     def keys_fit(data: Any) -> bool:
         if not isinstance(data, dict):
             return True
+        if not data.keys().isdisjoint(without):
+            return False
         if not cls.sets_extra and not known_keys.issuperset(data):
             return False
         if any(data.keys().isdisjoint([*field.keys, field.name]) for field in required):

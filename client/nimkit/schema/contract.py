@@ -194,7 +194,7 @@ class SchemaContract(Contract[T]):
 
     @cached_property
     def _respelt(self) -> Respeller:
-        return Respeller(self._validator, numbers.plain_number)
+        return Respeller(self._validator, numbers.plain_spelling)
 
     @cached_property
     def _has_integers(self) -> bool:

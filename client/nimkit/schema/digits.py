@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -65,26 +66,30 @@ def _takes_text(node: Schema) -> bool:
     return node.get("type") == "string"
 
 
-def respell(number: Decimal, nodes: list[Schema]) -> str | int | float:
-    """`nodes` are those of the `number_schema` that fit the number."""
+def spelling(nodes: list[Schema]) -> Callable[[Decimal], str | int | float]:
+    """How to spell a number at a place that these nodes of the `number_schema` govern."""
     has_float = any(map(is_float, nodes))
     is_for_a_validator = any(marks.VALIDATOR_READS in node for node in nodes)
-    # Other whole floats are left to Pydantic, where a StrictInt may refuse them.
-    needs_integer = abs(number) >= _EXACT_FLOATS or (not is_for_a_validator and any(map(may_misread_whole, nodes)))
-    plain: int | float = float(number)
-    if needs_integer and not has_float:
-        plain = numbers.plain_number(number, nodes)
+    offers_float = any(is_float(member) for node in nodes for member in _members(node))  # as `float | Decimal` does
+    keeps_digits = any(map(_is_decimal, nodes)) and not is_for_a_validator and not offers_float
+    has_other_taker = has_float or any(_TAKES_TEXT in node for node in nodes)
+    wants_integer = any(map(numbers.wants_integer, nodes)) and not has_float
+    may_be_misread = any(map(may_misread_whole, nodes)) and not is_for_a_validator
 
-    if isinstance(plain, int) or is_for_a_validator or not any(map(_is_decimal, nodes)):
-        return plain
-    if any(is_float(member) for node in nodes for member in _members(node)):  # as in `float | Decimal`
-        return plain
-    if not has_float and not any(_TAKES_TEXT in node for node in nodes):
-        return str(number)
-    # As a string it could go to another member of a union.
-    if Decimal(repr(plain)) != number:
-        raise OutputError("shape", f"{number} has too many digits for a number; write it as a string")
-    return plain
+    def spell(number: Decimal) -> str | int | float:
+        # Other whole floats are left to Pydantic, where a StrictInt may refuse them.
+        if wants_integer and numbers.is_whole(number) and (may_be_misread or abs(number) >= _EXACT_FLOATS):
+            return int(number)
+        if not keeps_digits:
+            return float(number)
+        if not has_other_taker:
+            return str(number)
+        # As a string it could go to another member of a union.
+        if Decimal(repr(float(number))) != number:
+            raise OutputError("shape", f"{number} has too many digits for a number; write it as a string")
+        return float(number)
+
+    return spell
 
 
 def is_float(node: Schema) -> bool:

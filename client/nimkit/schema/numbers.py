@@ -6,13 +6,15 @@ import json
 import math
 import re
 import sys
+from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from nimkit.errors import OutputError
 from nimkit.schema.nodes import Schema, compact
 
-_SILHOUETTE = bytes.maketrans(b"123456789.+-E", b"000000000000e")
+# Turns every character of a number into 0, and its exponent mark into e.
+_NUMBER_MASK = bytes.maketrans(b"123456789.+-E", b"000000000000e")
 _FLOAT_DIGITS = 15  # as many as a float keeps for certain
 _MAX_EXPONENT = 400  # past any float; exact arithmetic on 1e-999999999 would never end
 
@@ -21,8 +23,9 @@ has_whole_float = re.compile(r"\.0+(?![^\s,\]}])").search
 
 
 def may_lose_digits(text: str) -> bool:
-    silhouette = _silhouette(text)
-    return b"0e0" in silhouette or b"0" * (_FLOAT_DIGITS + 1) in silhouette
+    masked = _masked(text)
+    has_exponent = b"0e0" in masked
+    return has_exponent or b"0" * (_FLOAT_DIGITS + 1) in masked
 
 
 def refuse_overflow(text: str) -> None:
@@ -32,12 +35,12 @@ def refuse_overflow(text: str) -> None:
         if math.isinf(float(digits)):
             raise _out_of_range(digits)
 
-    if b"0" * sys.float_info.max_10_exp in _silhouette(text):
+    if b"0" * sys.float_info.max_10_exp in _masked(text):
         json.loads(text, parse_int=check)
 
 
-def _silhouette(text: str) -> bytes:
-    return text.encode(errors="surrogatepass").translate(_SILHOUETTE)
+def _masked(text: str) -> bytes:
+    return text.encode(errors="surrogatepass").translate(_NUMBER_MASK)
 
 
 def read_exactly(text: str) -> Any:
@@ -51,7 +54,8 @@ def read_whole_exactly(text: str, data: Any) -> Any:
 
     def number(digits: str) -> float | Decimal:
         nonlocal found
-        if not (value := float(digits)).is_integer():
+        value = float(digits)
+        if not value.is_integer():
             return value
         found = True
         return _decimal(digits)
@@ -74,24 +78,33 @@ def canonical_json(text: str) -> str:
 
 
 def wants_integer(node: Schema) -> bool:
-    named = node.get("type", ())
-    return "integer" in named or (not named and int in map(type, node.get("enum", [node.get("const")])))
+    if node.get("type"):
+        return "integer" in node["type"]
+    options = node.get("enum", [node.get("const")])
+    return int in map(type, options)
 
 
-def plain_number(number: Decimal, nodes: list[Schema]) -> int | float:
-    """An integer where one is wanted and the number is whole; else a float."""
-    if any(map(wants_integer, nodes)) and number == number.to_integral_value():
-        return int(number)
-    return float(number)
+def is_whole(number: Decimal) -> bool:
+    return number == number.to_integral_value()
+
+
+def plain_spelling(nodes: list[Schema]) -> Callable[[Decimal], int | float]:
+    """Numbers at a place that `nodes` govern: an integer where one is wanted and the number is whole."""
+    return _integer_if_whole if any(map(wants_integer, nodes)) else float
+
+
+def _integer_if_whole(number: Decimal) -> int | float:
+    return int(number) if is_whole(number) else float(number)
 
 
 def _decimal(digits: str) -> Decimal:
     try:
-        if abs((number := Decimal(digits)).adjusted()) <= _MAX_EXPONENT:
-            return number
+        number = Decimal(digits)
     except InvalidOperation:
-        pass
-    raise _out_of_range(digits)
+        raise _out_of_range(digits) from None
+    if abs(number.adjusted()) > _MAX_EXPONENT:
+        raise _out_of_range(digits)
+    return number
 
 
 def _out_of_range(digits: str) -> OutputError:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+from itertools import pairwise
 from typing import Any, get_args
 
 from pydantic_core import ErrorDetails, core_schema
 
 from nimkit.errors import ErrorKind, OutputError, Problem
 from nimkit.schema import core, marks
-from nimkit.schema.builder import EQUAL_KEYS, OTHER_MEMBER
+from nimkit.schema.builder import BY_TAG, EQUAL_KEYS, OTHER_MEMBER
 from nimkit.schema.nodes import Node, in_place, neighbours
 from nimkit.schema.problems import MAX_PROBLEMS, InputMessage, UndeclaredInputMessage, clip, json_path
 from nimkit.schema.validator import Validator
@@ -85,8 +86,8 @@ def _message(error: ErrorDetails) -> str:
 def _steps(error: ErrorDetails, data: Any) -> list[str | int]:
     """Pydantic's location, without the labels that it gives to members of unions."""
     steps: list[str | int] = []
-    for step in error["loc"]:
-        if _has_step(data, step):
+    for previous, step in pairwise(("", *error["loc"])):
+        if previous != BY_TAG and _has_step(data, step):
             steps.append(step)
             data = data[step]
     if error["type"] == "missing" and error["loc"]:

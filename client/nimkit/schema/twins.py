@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from itertools import combinations
 from typing import Any
 
@@ -17,29 +16,23 @@ _ANNOTATIONS = MARKS | {"title", "description", "default", "examples", "deprecat
 _UNSHOWN_RULES = ("gt", "ge", "lt", "le", "now_op", "allowed_schemes", "host_required")
 
 
-def separate_twins(marked: Schema, tree: CoreSchema, members: list[Core]) -> dict[int, str]:
-    """Raises `SchemaError` for a member that can never be built, and requires each tag that alone tells two apart.
+def separate_twins(marked: Schema, tree: CoreSchema, members: list[Core]) -> None:
+    """Raises `SchemaError` for a member that can never be built.
 
-    `marked` is changed in place. The result gives the key of each such tag, by the `id` of its member.
+    A tag that alone tells two members apart is made required in `marked`, even if it has a default.
     """
     comparison = _Comparison(marked)
-    deciding_tags: dict[int, list[str]] = defaultdict(list)
-    marked_members: dict[int, Schema] = {}
+    needed_tags: list[tuple[Schema, str]] = []
     for union in walk(marked):
         branches = [branch for branch in union.get("anyOf", ()) if isinstance(branch, dict) and MEMBER in branch]
         for first, second in combinations(branches, 2):
             if comparison.same(first, second):
                 _refuse_if_unreachable(tree, members[first[MEMBER]], members[second[MEMBER]])
             elif key := comparison.optional_tag(first, second):
-                for branch in (first, second):
-                    marked_members[id(branch)] = branch
-                    deciding_tags[id(branch)].append(key)
-    required = {}
-    for identity, branch in marked_members.items():
-        keys = list(dict.fromkeys(deciding_tags[identity]))
-        branch["required"] = [*branch.get("required", ()), *keys]
-        required[id(members[branch[MEMBER]])] = keys[0]
-    return required
+                needed_tags += [(first, key), (second, key)]
+    for branch, key in needed_tags:
+        if key not in branch.setdefault("required", []):
+            branch["required"].append(key)
 
 
 def _refuse_if_unreachable(tree: CoreSchema, first: Core, second: Core) -> None:

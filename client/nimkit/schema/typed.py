@@ -52,10 +52,10 @@ class TypeContract(SchemaContract[T]):
         self.fingerprint = fingerprint_of(described)
         if describer.has_other_aliases:
             marked, members, _ = self._mark(every_alias=True)
-        required_tags = separate_twins(marked, self._tree, members)
+        separate_twins(marked, self._tree, members)
         self._marked = marked
         self._validator = Validator(marks.relaxed(marked), PYTHON_FORMATS)
-        self._builder = build_validator(self._tree, self._config, required_tags) or self._adapter.validator
+        self._builder = build_validator(self._tree, self._config) or self._adapter.validator
         # A field that has only an `AliasPath` is shown, and so read, by its name.
         self._by_name = True if describer.has_path_aliases else None
 
@@ -170,7 +170,7 @@ class TypeContract(SchemaContract[T]):
 
     @cached_property
     def _respelt(self) -> Respeller:
-        return Respeller(Validator(digits.number_schema(self._validator.root), PYTHON_FORMATS), digits.respell)
+        return Respeller(Validator(digits.number_schema(self._validator.root), PYTHON_FORMATS), digits.spelling)
 
     @cached_property
     def _refusals(self) -> Refusals:
