@@ -2,6 +2,13 @@
 
 A type or a schema of any draft is first read into one normal form (`drafts`). Everything else is
 derived from that: `validator` and `problems` judge a reply, `wire` and `strict` rewrite for servers.
+
+A Python type adds `typed`, which joins these:
+
+- `describe` writes its JSON Schema, `core` reads Pydantic's own schema, and `marks` ties the two together.
+- `twins` refuses a union whose members no reply can tell apart.
+- `digits` respells the reply's numbers, `builder` makes the value, and `refusals` words Pydantic's errors.
+- `built` and `plain` turn a value back into JSON.
 """
 
 from __future__ import annotations

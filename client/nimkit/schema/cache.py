@@ -25,8 +25,8 @@ MAX_CACHED_BYTES = 8_000_000  # of schema text
 _ONLY_JSON = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
 
 
-class _Recent:
-    """The contracts used last, bounded by count and by size. A hit takes no lock."""
+class _LruCache:
+    """The contracts used last, bounded by count and by size. A hit never waits for the lock."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, tuple[Contract[Any], int]] = OrderedDict()
@@ -53,12 +53,13 @@ class _Recent:
             self._entries[key] = contract, size
             self._bytes += size
             while len(self._entries) > MAX_CONTRACTS or self._bytes > MAX_CACHED_BYTES:
-                self._bytes -= self._entries.popitem(last=False)[1][1]
+                _, (_, oldest_size) = self._entries.popitem(last=False)
+                self._bytes -= oldest_size
         return contract
 
 
-_recent = _Recent()
-if hasattr(os, "register_at_fork"):
+_recent = _LruCache()
+if hasattr(os, "register_at_fork"):  # a child would inherit a lock that another thread holds
     os.register_at_fork(after_in_child=_recent.new_lock)
 
 
@@ -76,18 +77,23 @@ def contract_for(spec: Any) -> Contract[Any]:
         key = _schema_key(spec)
     else:
         key = _type_key(spec)
-    if (contract := _recent.get(key)) is not None:
+    contract = _recent.get(key)
+    if contract is not None:
         return contract
     contract = _derive(spec)
-    return _recent.add(key, contract, len(key) if isinstance(key, bytes) else len(compact(contract.schema)))
+    size = len(key) if isinstance(key, bytes) else len(compact(contract.schema))
+    return _recent.add(key, contract, size)
 
 
 def _derive(spec: Any) -> Contract[Any]:
     if isinstance(spec, Mapping):
         return SchemaContract(read_schema(spec))
-    if isinstance(spec, bool):
-        return SchemaContract({} if spec else {"enum": []})
-    if not (isinstance(spec, (type, re.Pattern)) or get_origin(spec) or "typing" in type(spec).__module__):
+    if spec is True:
+        return SchemaContract({})
+    if spec is False:
+        return SchemaContract({"enum": []})
+    is_type = isinstance(spec, (type, re.Pattern)) or get_origin(spec) or "typing" in type(spec).__module__
+    if not is_type:
         raise SchemaError(f"a contract is a type or a JSON Schema as a dict, not {spec!r:.80}")
     from nimkit.schema.typed import TypeContract  # pydantic is slow to import
 
@@ -108,17 +114,17 @@ def _type_key(spec: Any) -> Hashable:
         return get_origin(spec), *map(_type_key, arguments)
     if isinstance(spec, (type, str, int, Enum, re.Pattern)):
         return type(spec), spec
-    return _Same(spec)
+    return _Identity(spec)
 
 
-class _Same:
+class _Identity:
     """A key that holds an object, and equals only a key to that very object."""
 
     def __init__(self, held: object) -> None:
-        self._held = held
+        self.held = held
 
     def __hash__(self) -> int:
-        return id(self._held)
+        return id(self.held)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other._held is self._held
+        return isinstance(other, _Identity) and other.held is self.held

@@ -14,13 +14,13 @@ from nimkit.errors import OutputError, Problem, SchemaError
 from nimkit.schema import numbers
 from nimkit.schema.drafts import normal_form
 from nimkit.schema.echo import Echoes
-from nimkit.schema.grammar import skeleton
-from nimkit.schema.nodes import HOLDERS, TYPES, Schema, compact, in_place, neighbours, rewrite, walk
+from nimkit.schema.grammar import always_enforced
+from nimkit.schema.nodes import Schema, compact, in_place, neighbours, rewrite, walk
 from nimkit.schema.places import Respeller
 from nimkit.schema.plain import plain_data
 from nimkit.schema.problems import UndeclaredInputMessage, problems
+from nimkit.schema.stray import stray_field
 from nimkit.schema.strict import WRAPPER_KEY, StrictForm
-from nimkit.schema.terms import BINDING
 from nimkit.schema.validator import Validator
 from nimkit.schema.wire import WireWriter
 
@@ -39,11 +39,11 @@ class Contract(ABC, Generic[T]):
     is_type = False
     """Whether it was made from a Python type, not from a JSON Schema."""
     stray_field: str | None = None
-    """A field that was written at the top of a schema, where it binds nothing."""
+    """A field that was written outside `properties`, where it binds nothing."""
 
     @abstractmethod
     def validate(self, data: Any, text: str, context: Any = None) -> T:
-        """The value for `data`, which is `json.loads(text)`; or `OutputError`, of kind shape or semantic."""
+        """The value for `data`, which is `json.loads(text)`; or `OutputError`: shape, semantic or ambiguous."""
 
     @abstractmethod
     def dump(self, value: T) -> Any:
@@ -66,7 +66,10 @@ class Contract(ABC, Generic[T]):
         return ContractWithContext(self, context)
 
     def built_json(self, value: T, json: str, *, reveal_secrets: bool = False) -> str:
-        """Compact JSON of the value that the type built. `json` is the reply, as `answer_json` gives it."""
+        """Compact JSON of the value that the type built. `json` is the reply, as `answer_json` gives it.
+
+        A secret is masked, so two values can be compared only with `reveal_secrets`.
+        """
         return numbers.canonical_json(json)
 
     def input_advice(self, error: OutputError) -> str | None:
@@ -80,7 +83,7 @@ class Contract(ABC, Generic[T]):
         return None
 
     def answer_json(self, text: str) -> str:
-        """The JSON of a valid reply, as the caller's contract spells it."""
+        """The JSON of a valid reply, without what the strict form added."""
         return text
 
     def unwrap(self, partial: Any) -> Any:
@@ -94,7 +97,7 @@ class Contract(ABC, Generic[T]):
     def breaks_grammar(self, data: Any) -> bool:
         """Whether `data` breaks what every engine enforces, so that the server cannot have constrained it."""
         try:
-            return not self._skeleton.is_valid(data)
+            return not self._always_enforced.is_valid(data)
         except UnicodeEncodeError:
             return False
 
@@ -122,8 +125,8 @@ class Contract(ABC, Generic[T]):
         return Echoes(self._shown, self.schema)
 
     @cached_property
-    def _skeleton(self) -> Validator:
-        return Validator(skeleton(self.wire))
+    def _always_enforced(self) -> Validator:
+        return Validator(always_enforced(self.wire))
 
     def __repr__(self) -> str:
         return f"<Contract {self.name}>"
@@ -134,13 +137,12 @@ class SchemaContract(Contract[T]):
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        title = schema.get("title") or str(schema.get("$ref", "")).rpartition("/")[2]
-        self.name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(title)).strip("_")[:64] or "answer"
+        self.name = _name_of(schema)
         self._normal = self._validator_for(schema)
         self._validator = self._normal
         # Derived now, for it finds the schemas that nothing can satisfy.
         self.wire = WireWriter(self._normal).write()
-        self.stray_field = _stray_field(schema, self._normal.root)
+        self.stray_field = stray_field(schema, self._normal.root)
 
     def _validator_for(self, schema: Schema) -> Validator:
         return Validator(normal_form(schema))
@@ -152,7 +154,8 @@ class SchemaContract(Contract[T]):
     def _shaped(self, data: Any, text: str) -> Any:
         """`data` if it fits the schema, or a copy in which the numbers have been respelt."""
         try:
-            if (exact := self._with_digits(data, text)) is data:
+            exact = self._with_digits(data, text)
+            if exact is data:
                 return self._checked(data)
             return self._respelt(self._checked(exact))
         except UnicodeEncodeError:
@@ -189,7 +192,7 @@ class SchemaContract(Contract[T]):
 
     @cached_property
     def _shown(self) -> Schema:  # type: ignore[override]
-        shown: Schema = rewrite(self._normal.root, _without_noise)
+        shown: Schema = rewrite(self._normal.root, _without_generated_titles)
         return shown
 
     @cached_property
@@ -219,17 +222,21 @@ class StrictContract(Contract[T]):
             answer = self.answer_json(text)
         except (RecursionError, UnicodeEncodeError):
             raise OutputError("shape", "the value is nested too deeply, or holds a broken string") from None
+        if answer is not text:
+            data = json.loads(answer)
         try:
-            return self._original.validate(data if answer is text else json.loads(answer), answer, context)
+            return self._original.validate(data, answer, context)
         except OutputError as error:
             inside = f"$.{WRAPPER_KEY}" if form.wrapped else "$"
             moved = (Problem(inside + problem.path[1:], problem.message) for problem in error.problems)
             raise OutputError(error.kind, *moved) from None
 
     def answer_json(self, text: str) -> str:
-        if not self._form.wrapped and not (self._form.added_nulls and "null" in text):
+        may_hold_added_nulls = self._form.added_nulls and "null" in text
+        if not self._form.wrapped and not may_hold_added_nulls:
             return text
-        return numbers.write_exactly(self.unwrap(self._form.without_added_nulls(numbers.read_exactly(text))))
+        data = self._form.without_added_nulls(numbers.read_exactly(text))
+        return numbers.write_exactly(self.unwrap(data))
 
     def built_json(self, value: T, json: str, *, reveal_secrets: bool = False) -> str:
         return self._original.built_json(value, json, reveal_secrets=reveal_secrets)
@@ -297,19 +304,18 @@ class ContractWithContext(Contract[T]):
         return self._original.breaks_grammar(data)
 
 
+def _name_of(schema: Schema) -> str:
+    title = schema.get("title") or str(schema.get("$ref", "")).rpartition("/")[2]
+    # OpenAI's API takes only these characters in the name of a response format, and only 64 of them.
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(title)).strip("_")[:64]
+    return name or "answer"
+
+
 def fingerprint_of(schema: Schema) -> str:
     return hashlib.sha256(compact(schema).encode()).hexdigest()[:32]
 
 
-def _stray_field(schema: Schema, normal: Schema) -> str | None:
-    """`{"quantity": {"type": "integer"}}` is a legal schema, and allows anything."""
-    if not (BINDING | HOLDERS).isdisjoint(normal):
-        return None
-    others = ((key, held) for key, held in schema.items() if key not in ("title", "description", "default", "$id"))
-    return next((key for key, held in others if (held.get("type") if isinstance(held, dict) else held) in TYPES), None)
-
-
-def _without_noise(node: Schema) -> Schema:
+def _without_generated_titles(node: Schema) -> Schema:
     """Drops the titles that only repeat the name of their field or definition."""
     for keyword in ("properties", "$defs"):
         for name, child in node.get(keyword, {}).items():

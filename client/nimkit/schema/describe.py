@@ -1,4 +1,4 @@
-"""A Python type as JSON Schema: pydantic's, made to say exactly what the type takes."""
+"""A Python type as JSON Schema: Pydantic's, made to say exactly what the type takes."""
 
 from __future__ import annotations
 
@@ -22,32 +22,37 @@ INTEGER_KEYS = {"pattern": "^(0|-?[1-9][0-9]*)$"}
 _FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
-def _starts(pattern: str) -> Callable[[str], bool]:
+def _begins_with(pattern: str) -> Callable[[str], bool]:
     match = re.compile(pattern).match
     return lambda text: match(text) is not None
 
 
-# JSON Schema's formats refuse a local time or a URL with an umlaut, and pydantic would read "1700000000"
-# as a date. These check the look of the string, and pydantic checks the rest.
+# JSON Schema's formats refuse a local time or a URL with an umlaut, and Pydantic would read "1700000000"
+# as a date. These check the look of the string, and Pydantic checks the rest.
 PYTHON_FORMATS = {
-    "date-time": _starts(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d"),
-    "time": _starts(r"\d\d:\d\d"),
-    "duration": _starts(r"[+-]?P"),
-    "uri": _starts(r"[A-Za-z][A-Za-z0-9+.-]*:"),
-    "email": _starts(r".+@."),
-    "regex": _starts(""),
+    "date-time": _begins_with(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d"),
+    "time": _begins_with(r"\d\d:\d\d"),
+    "duration": _begins_with(r"[+-]?P"),
+    "uri": _begins_with(r"[A-Za-z][A-Za-z0-9+.-]*:"),
+    "email": _begins_with(r".+@."),
+    "regex": _begins_with(""),
 }
 
 
 def _decimal_text(schema: Any) -> str:
     """A Decimal's sign and digits as a pattern, so that a grammar holds the model to them."""
-    start = _UNSIGNED if max(schema.get("ge", -1), schema.get("gt", -1)) >= 0 else _SIGNED
+    lower_bound = max(schema.get("ge", -1), schema.get("gt", -1))
+    start = _UNSIGNED if lower_bound >= 0 else _SIGNED
     digits, places = schema.get("max_digits"), schema.get("decimal_places")
     if digits is None and places is None:
         return start + "+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
-    whole = "+" if digits is None else f"{{1,{_whole_digits(schema) or 1}}}"
-    fraction = "0" if places == 0 else f"[0-9]{{1,{places or digits}}}"
-    return f"{start}{whole})([.]{fraction}0{{0,8}})?$"
+    whole = "+"
+    if digits is not None:
+        whole = f"{{1,{_whole_digits(schema) or 1}}}"
+    fraction = "0"
+    if places != 0:
+        fraction = f"[0-9]{{1,{places or digits}}}"
+    return f"{start}{whole})([.]{fraction}0{{0,8}})?$"  # Pydantic does not count trailing zeros
 
 
 def _whole_digits(schema: Any) -> int:
@@ -75,7 +80,9 @@ class Describer(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         described = super().model_schema(schema)
-        return described if schema.get("root_model") else self._closed(described, schema)
+        if schema.get("root_model"):
+            return described
+        return self._closed(described, schema)
 
     def dataclass_schema(self, schema: Any) -> JsonSchemaValue:
         return self._closed(super().dataclass_schema(schema), schema)
@@ -94,11 +101,14 @@ class Describer(GenerateJsonSchema):
 
     def timedelta_schema(self, schema: Any) -> JsonSchemaValue:
         described = super().timedelta_schema(schema)
-        return {**described, "pattern": _DURATION} if described["type"] == "string" else described
+        if described["type"] == "string":
+            described["pattern"] = _DURATION
+        return described
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
         described = super().str_schema(schema)
-        if isinstance(pattern := schema.get("pattern"), re.Pattern):
+        pattern = schema.get("pattern")
+        if isinstance(pattern, re.Pattern):
             flags = "".join(letter for flag, letter in _FLAGS.items() if pattern.flags & flag)
             described["pattern"] = f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
         return described
@@ -106,7 +116,8 @@ class Describer(GenerateJsonSchema):
     def datetime_schema(self, schema: Any) -> JsonSchemaValue:
         described = super().datetime_schema(schema)
         if zone := schema.get("tz_constraint"):
-            described["pattern"] = f"^{LOCAL_TIMES['date-time']}{'' if zone == 'naive' else OFFSET}$"
+            offset = "" if zone == "naive" else OFFSET
+            described["pattern"] = f"^{LOCAL_TIMES['date-time']}{offset}$"
         return described
 
     def dict_schema(self, schema: Any) -> JsonSchemaValue:
@@ -121,7 +132,8 @@ class Describer(GenerateJsonSchema):
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         default = schema.get("default")
-        if hasattr(default, "get_secret_value") or (isinstance(default, float) and not math.isfinite(default)):
+        is_secret = hasattr(default, "get_secret_value")
+        if is_secret or (isinstance(default, float) and not math.isfinite(default)):
             return self.generate_inner(schema["schema"])  # no model could write this default
         return super().default_schema(schema)
 
@@ -138,10 +150,10 @@ class Describer(GenerateJsonSchema):
             elif "validation_alias" in field and config.get("validate_by_alias", True):
                 if not alias_keys(field["validation_alias"]):
                     self.has_path_aliases = True
-                self._allow(described, input_keys(name, field, config))
+                self._allow_aliases(described, input_keys(name, field, config))
         return described
 
-    def _allow(self, described: JsonSchemaValue, keys: list[str]) -> None:
+    def _allow_aliases(self, described: JsonSchemaValue, keys: list[str]) -> None:
         """Let one field come under any one of `keys`."""
         properties = described["properties"]
         others = [key for key in dict.fromkeys(keys[1:]) if key not in properties]
@@ -159,4 +171,5 @@ class Describer(GenerateJsonSchema):
             described.setdefault("allOf", []).append({"anyOf": [{"required": [key]} for key in keys]})
 
     def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:
+        """Keeps the order of the fields, which is the order in which the model writes them."""
         return value

@@ -10,7 +10,7 @@ from nimkit.schema.nodes import DEFS, Schema, rewrite, walk
 _ALWAYS_ENFORCED = frozenset({"type", "enum", "required", "properties", "items", "anyOf", "$ref", "$defs"})
 
 
-def skeleton(wire: Schema) -> Schema:
+def always_enforced(wire: Schema) -> Schema:
     """The part of a wire schema that every engine enforces."""
     bare: Schema = rewrite(wire, lambda node: {key: node[key] for key in node if key in _ALWAYS_ENFORCED})
     return bare
@@ -42,5 +42,6 @@ def _can_end(node: Schema | None, doubtful: set[str]) -> bool:
     if "type" not in node:
         return True
     if node.get("minItems"):
-        return all(_can_end(item, doubtful) for item in node.get("prefixItems", [node.get("items", {})]))
+        items = node.get("prefixItems", [node.get("items", {})])
+        return all(_can_end(item, doubtful) for item in items)
     return all(_can_end(node["properties"][name], doubtful) for name in node.get("required", ()))

@@ -49,7 +49,9 @@ def types_of(node: Schema) -> list[str]:
 
 
 def pointer(path: str, *steps: object) -> str:
-    return "/".join([path, *(str(step).replace("~", "~0").replace("/", "~1") for step in steps)])
+    """A JSON Pointer that leads on from `path`."""
+    escaped = [str(step).replace("~", "~0").replace("/", "~1") for step in steps]
+    return "/".join([path, *escaped])
 
 
 def target(root: Schema, node: Schema) -> Node:
@@ -60,23 +62,32 @@ def target(root: Schema, node: Schema) -> Node:
 
 def children(node: Schema, keywords: frozenset[str] = HOLDERS) -> Iterator[Schema]:
     for keyword, value in node.items():
-        if keyword in keywords:
-            held = value.values() if keyword in HOLDS_NAMED else value if keyword in HOLDS_LIST else [value]
-            yield from (child for child in held if isinstance(child, dict))
+        if keyword not in keywords:
+            continue
+        if keyword in HOLDS_NAMED:
+            held = value.values()
+        elif keyword in HOLDS_LIST:
+            held = value
+        else:
+            held = [value]
+        yield from (child for child in held if isinstance(child, dict))
 
 
 def walk(root: Schema) -> Iterator[Schema]:
     """Every node, definitions included."""
     pending = [root]
     while pending:
-        yield (node := pending.pop())
+        node = pending.pop()
+        yield node
         pending.extend(children(node))
 
 
 def neighbours(root: Schema, node: Schema) -> Iterator[Schema]:
     """The nodes that `node` hands the same value to."""
-    if "$ref" in node and isinstance(definition := target(root, node), dict):
-        yield definition
+    if "$ref" in node:
+        definition = target(root, node)
+        if isinstance(definition, dict):
+            yield definition
     yield from children(node, IN_PLACE)
 
 
@@ -125,5 +136,6 @@ class Names:
 
     def new(self, wanted: str) -> str:
         stem = "".join(char for char in wanted if char.isascii() and char.isalnum())[:60] or "Part"
-        uses = self._uses[stem] = self._uses.get(stem, 0) + 1
+        uses = self._uses.get(stem, 0) + 1
+        self._uses[stem] = uses
         return stem if uses == 1 else f"{stem}_{uses}"

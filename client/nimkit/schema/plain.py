@@ -59,10 +59,15 @@ def _read_from(owner: type, name: str) -> str:
     alias = field.validation_alias if field else None
     if not alias or not getattr(owner, "model_config", {}).get("validate_by_alias", True):
         return name
-    return next(iter(alias_keys(alias if isinstance(alias, str) else alias.convert_to_aliases())), name)
+    if isinstance(alias, str):
+        return alias
+    keys = alias_keys(alias.convert_to_aliases())
+    return keys[0] if keys else name
 
 
 def alias_keys(alias: str | list[Any]) -> list[str]:
     """The plain keys in a validation alias, which is a key, a path or a list of paths."""
-    paths = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
+    if isinstance(alias, str):
+        return [alias]
+    paths = alias if isinstance(alias[0], list) else [alias]
     return [path[0] for path in paths if len(path) == 1]

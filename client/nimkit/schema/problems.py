@@ -9,11 +9,11 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from nimkit.errors import Problem
-from nimkit.schema.nodes import Node, Schema, compact, declared_keys, json_type, types_of
+from nimkit.schema.nodes import Node, Schema, compact, declared_keys, types_of
 from nimkit.schema.validator import Validator
 
 MAX_PROBLEMS = 10
@@ -54,10 +54,15 @@ class _Fault(NamedTuple):
 
 
 def json_path(steps: Iterable[str | int]) -> str:
-    def spell(step: str | int) -> str:
-        return f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{compact(step)}]"
+    return "$" + "".join(map(_path_step, steps))
 
-    return "$" + "".join(spell(clip(step, 80) if isinstance(step, str) else step) for step in steps)
+
+def _path_step(step: str | int) -> str:
+    if isinstance(step, str):
+        step = clip(step, 80)
+        if step.isidentifier():
+            return f".{step}"
+    return f"[{compact(step)}]"
 
 
 def clip(text: str, length: int = 200) -> str:
@@ -105,7 +110,8 @@ class _Explainer:
             yield from self._contains(node, value)
 
     def _members(self, node: Schema, value: dict[str, Any] | list[Any]) -> Iterator[_Fault]:
-        for step, part in value.items() if isinstance(value, dict) else enumerate(value):
+        parts = value.items() if isinstance(value, dict) else enumerate(value)
+        for step, part in parts:
             if isinstance(step, str):
                 for fault in self.faults(node.get("propertyNames", True), step):
                     yield _Fault((step,), "propertyNames", f"this key is not allowed: {fault.message}")
@@ -113,32 +119,30 @@ class _Explainer:
                 if member is False and isinstance(step, str) and step not in node.get("properties", ()):
                     yield _unknown_key(step, [key for key in node.get("properties", ()) if key not in value])
                 else:
-                    yield from (f._replace(steps=(step, *f.steps)) for f in self.faults(member, part))
+                    for fault in self.faults(member, part):
+                        yield fault._replace(steps=(step, *fault.steps))
 
     def _union(self, keyword: str, branches: list[Node], value: Any) -> list[_Fault]:
-        fitting = sum(self._validator.fits(branch, value) for branch in branches)
+        fitting = len([branch for branch in branches if self._validator.fits(branch, value)])
         if keyword == "oneOf" and fitting > 1:
             return [_Fault((), keyword, f"fits {fitting} alternatives of oneOf, and must fit exactly one")]
         if fitting:
             return []
         outcomes = [self.faults(branch, value) for branch in branches]
         closest = min(outcomes, key=_distance)
-        # Where every near branch stumbles on the same choice, such as a tag, name all that would do.
+        near = [faults for faults in outcomes if _is_wrong_kind(closest) or not _is_wrong_kind(faults)]
+        # Where every near branch fails on the same choice, such as a tag, name all that would do.
         for fault in closest:
-            rivals = [
-                next((f for f in faults if f.wanted and f.steps == fault.steps), None)
-                for faults in outcomes
-                if _distance(faults)[0] <= _distance(closest)[0]
-            ]
-            if len(rivals) > 1 and all(rivals):
-                wanted = tuple(dict.fromkeys(option for rival in rivals if rival for option in rival.wanted))
+            choices = [_wanted_at(fault.steps, faults) for faults in near]
+            if len(choices) > 1 and all(choices):
+                wanted = tuple(dict.fromkeys(chain.from_iterable(choices)))
                 for step in fault.steps:
                     value = value[step]
                 return [_mismatch(fault.keyword, wanted, value)._replace(steps=fault.steps)]
         return closest
 
     def _contains(self, node: Schema, items: list[Any]) -> Iterator[_Fault]:
-        count = sum(self._validator.fits(node["contains"], item) for item in items)
+        count = len([item for item in items if self._validator.fits(node["contains"], item)])
         least, most = node.get("minContains", 1), node.get("maxContains", count)
         if not least <= count <= most:
             bound = f"at least {least}" if count < least else f"at most {most}"
@@ -147,21 +151,30 @@ class _Explainer:
     def _unevaluated(self, node: Schema, value: Any) -> Iterator[_Fault]:
         """Only `unevaluatedProperties` and `unevaluatedItems` are left when nothing else is at fault."""
         declared = declared_keys(self._validator.root, node)
-        strangers = [key for key in value if key not in declared] if isinstance(value, dict) else []
-        if strangers and node.get("unevaluatedProperties") is False:
-            yield from (_unknown_key(key, declared) for key in strangers)
+        unknown = [key for key in value if key not in declared] if isinstance(value, dict) else []
+        if unknown and node.get("unevaluatedProperties") is False:
+            yield from (_unknown_key(key, declared) for key in unknown)
         else:
             yield _Fault((), "unevaluated", "holds more than the schema describes")
 
 
 def _distance(faults: Sequence[_Fault]) -> tuple[bool, int, int, int]:
     """How far a value is from a branch: by its kind, then its tags, then its keys, then the rest."""
-    return (
-        any(fault.wanted and not fault.steps for fault in faults),
-        sum(fault.keyword == "const" and len(fault.steps) == 1 for fault in faults),
-        sum(fault.keyword in ("required", "unknown") and len(fault.steps) == 1 for fault in faults),
-        len(faults),
-    )
+    of_fields = [fault.keyword for fault in faults if len(fault.steps) == 1]
+    wrong_tags = of_fields.count("const")
+    wrong_keys = of_fields.count("required") + of_fields.count("unknown")
+    return _is_wrong_kind(faults), wrong_tags, wrong_keys, len(faults)
+
+
+def _is_wrong_kind(faults: Sequence[_Fault]) -> bool:
+    return any(fault.wanted and not fault.steps for fault in faults)
+
+
+def _wanted_at(steps: tuple[str | int, ...], faults: list[_Fault]) -> tuple[str, ...]:
+    for fault in faults:
+        if fault.wanted and fault.steps == steps:
+            return fault.wanted
+    return ()
 
 
 def _own_fault(node: Schema, value: Any, error: Any) -> _Fault:
@@ -172,20 +185,28 @@ def _own_fault(node: Schema, value: Any, error: Any) -> _Fault:
         return _mismatch(keyword, tuple(types_of(node)), value)
     if keyword in ("const", "enum"):
         options = node["enum"] if keyword == "enum" else [node["const"]]
-        return _mismatch("const" if len(options) == 1 else "enum", tuple(map(compact, options)), value)
+        if len(options) == 1:
+            keyword = "const"  # a choice of one is a tag
+        return _mismatch(keyword, tuple(map(compact, options)), value)
     if keyword == "uniqueItems" and (index := _first_repeat(value)):
         return _Fault((index,), keyword, "repeats an earlier item; remove it, and list each item once")
-    limit = clip(str(node[keyword]))
-    if keyword == "multipleOf" and type(value) is type(step := node[keyword]) is int:
-        limit += f", such as {value - value % step} or {value - value % step + step}"
+    rule = node[keyword]
+    limit = clip(str(rule))
+    if keyword == "multipleOf" and type(value) is int and type(rule) is int:
+        below = value - value % rule
+        limit += f", such as {below} or {below + rule}"
     if keyword == "format" and limit in _FORMAT_EXAMPLES:
         limit += f" ({_FORMAT_EXAMPLES[limit]})"
     return _Fault((), keyword, f"{_WANTS[keyword].format(limit)}; got {_shown(value)}")
 
 
 def _first_repeat(items: list[Any]) -> int | None:
-    first_at: dict[str, int] = {}
-    return next((index for index, item in enumerate(items) if first_at.setdefault(repr(item), index) != index), None)
+    seen = set()
+    for index, item in enumerate(map(repr, items)):
+        if item in seen:
+            return index
+        seen.add(item)
+    return None
 
 
 def _mismatch(keyword: str, wanted: tuple[str, ...], value: Any) -> _Fault:
@@ -194,15 +215,18 @@ def _mismatch(keyword: str, wanted: tuple[str, ...], value: Any) -> _Fault:
 
 
 def _unknown_key(key: str, candidates: list[str]) -> _Fault:
-    by_spelling = {name.lower(): name for name in candidates}
-    close = difflib.get_close_matches(key[:80].lower(), by_spelling, n=1)
-    hint = f"did you mean {compact(by_spelling[close[0]])}?" if close else "remove it"
+    by_lower_case = {name.lower(): name for name in candidates}
+    close = difflib.get_close_matches(key[:80].lower(), by_lower_case, n=1)
+    hint = f"did you mean {compact(by_lower_case[close[0]])}?" if close else "remove it"
     return _Fault((key,), "unknown", f"unknown key; {hint}")
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, (dict, list)):
-        return f"an {json_type(value)} of {len(value)} {'keys' if isinstance(value, dict) else 'items'}"
+    if isinstance(value, dict):
+        return f"an object of {len(value)} keys"
+    if isinstance(value, list):
+        return f"an array of {len(value)} items"
     if isinstance(value, str) and len(value) > 60:
         return f"{compact(clip(value, 60))} ({len(value)} characters)"
-    return clip(str(value) if isinstance(value, Decimal) else compact(value), 70)
+    text = str(value) if isinstance(value, Decimal) else compact(value)
+    return clip(text, 70)

@@ -22,7 +22,7 @@ class References:
         self._ref_hides_siblings = ref_hides_siblings
         self._by_uri: dict[str, Schema] = {_DOCUMENT: root}
         self._bases: dict[int, str] = {}
-        self._dynamic: dict[object, list[Schema]] = {}
+        self._dynamic: dict[str, list[Schema]] = {}
         self._index(root, _DOCUMENT)
 
     def resolve(self, node: Schema, keyword: str, path: str) -> tuple[Any, str]:
@@ -45,8 +45,9 @@ class References:
         if found is None:
             raise SchemaError(f"{keyword} {reference!r} points to nothing in the schema", path)
         if keyword != "$ref":
-            found = self._outermost(found, fragment or True, path)
-        return found, (fragment or address).rpartition("/")[2] or "Root"
+            found = self._outermost(found, fragment, path)
+        name = (fragment or address).rpartition("/")[2]
+        return found, name or "Root"
 
     def _find(self, document: str, fragment: str) -> Any:
         if fragment and not fragment.startswith("/"):
@@ -55,23 +56,27 @@ class References:
         for step in fragment.split("/")[1:]:
             if isinstance(node, list):
                 node = {str(index): item for index, item in enumerate(node)}
-            node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
+            if not isinstance(node, dict):
+                return None
+            node = node.get(step.replace("~1", "/").replace("~0", "~"))
         return node
 
-    def _outermost(self, found: Any, anchor: object, path: str) -> Any:
+    def _outermost(self, found: Any, anchor: str, path: str) -> Any:
         """A dynamic reference leads to the outermost declaration of its anchor."""
-        rivals = self._dynamic.get(anchor, [])
-        if len(rivals) < 2 or not any(rival is found for rival in rivals):
+        declarations = self._dynamic.get(anchor, [])
+        if len(declarations) < 2 or not any(declaration is found for declaration in declarations):
             return found
-        for rival in rivals:
-            if self._bases[id(rival)] == self._bases[id(self._root)]:
-                return rival
+        for declaration in declarations:
+            if self._bases[id(declaration)] == self._bases[id(self._root)]:
+                return declaration
         raise SchemaError("this dynamic reference has no single target: use $ref", path)
 
     @staticmethod
     def _document(base: str, address: str) -> str:
+        if not address:
+            return base
         try:
-            return urldefrag(urljoin(base, address)).url if address else base
+            return urldefrag(urljoin(base, address)).url
         except ValueError:
             return address
 
@@ -80,7 +85,8 @@ class References:
             for item in node:
                 self._index(item, base)
         elif isinstance(node, dict):
-            base = self._bases[id(node)] = self._register(node, base)
+            base = self._register(node, base)
+            self._bases[id(node)] = base
             for keyword, value in node.items():
                 if keyword in _NAMING_KEYWORDS and isinstance(value, dict):
                     self._index(list(value.values()), base)
@@ -89,17 +95,27 @@ class References:
 
     def _register(self, node: Schema, base: str) -> str:
         """Note what `node` is called, and return the base of the references inside it."""
-        anchors = [node.get("$anchor"), dynamic := node.get("$dynamicAnchor")]
-        hidden = self._ref_hides_siblings and "$ref" in node and node is not self._root
-        for keyword in () if hidden else self._id_keywords:
-            if isinstance(identifier := node.get(keyword), str):
-                address, _, anchor = identifier.partition("#")
-                base = self._document(base, address)
-                self._by_uri.setdefault(base, node)
-                anchors.append(anchor)
-                break
+        dynamic_anchor = node.get("$dynamicAnchor")
+        anchors = [node.get("$anchor"), dynamic_anchor]
+        identifier = self._identifier(node)
+        if identifier is not None:
+            address, _, anchor = identifier.partition("#")
+            base = self._document(base, address)
+            self._by_uri.setdefault(base, node)
+            anchors.append(anchor)
         for name in filter(None, anchors):
             self._by_uri.setdefault(f"{base}#{name}", node)
-        if isinstance(dynamic, str) or node.get("$recursiveAnchor") is True:
-            self._dynamic.setdefault(dynamic if isinstance(dynamic, str) else True, []).append(node)
+        if isinstance(dynamic_anchor, str):
+            self._dynamic.setdefault(dynamic_anchor, []).append(node)
+        elif node.get("$recursiveAnchor") is True:  # draft 2019's dynamic anchor, which has no name
+            self._dynamic.setdefault("", []).append(node)
         return base
+
+    def _identifier(self, node: Schema) -> str | None:
+        if self._ref_hides_siblings and "$ref" in node and node is not self._root:
+            return None
+        for keyword in self._id_keywords:
+            identifier = node.get(keyword)
+            if isinstance(identifier, str):
+                return identifier
+        return None

@@ -26,14 +26,18 @@ LOCAL_TIMES = {"time": _TIME, "date-time": rf"[0-9]{{4}}-(0[1-9]|1[0-2])-(0[1-9]
 def limit(nodes: list[Schema], keyword: str) -> Any:
     """The tightest value of a `min...` or `max...` keyword."""
     values = [node[keyword] for node in nodes if keyword in node]
-    return max(values, default=-math.inf) if "min" in keyword.lower() else min(values, default=math.inf)
+    if "min" in keyword.lower():
+        return max(values, default=-math.inf)
+    return min(values, default=math.inf)
 
 
 def common_types(nodes: list[Schema]) -> list[str]:
     kinds = list(TYPES)
     for node in nodes:
         if "type" in node:
-            named = types_of(node) + ["integer"] * ("number" in node["type"])
+            named = types_of(node)
+            if "number" in named:
+                named.append("integer")
             kinds = [kind for kind in dict.fromkeys(named) if kind in kinds]
     return kinds
 
@@ -44,25 +48,33 @@ def choices(validator: Validator, nodes: list[Schema], kinds: list[str]) -> list
     if listing is None:
         return None
     values = listing["enum"] if "enum" in listing else [listing["const"]]
-    if len(nodes) > 1 or len(BINDING.intersection(listing) - {"type"}) > 1:
+    has_other_rules = len(nodes) > 1 or len(BINDING.intersection(listing) - {"type"}) > 1
+    if has_other_rules:
         return [value for value in values if all(validator.fits(node, value) for node in nodes)]
     return [value for value in values if _kind(value) in kinds]
 
 
 def _kind(value: Any) -> str:
-    return "integer" if isinstance(value, float) and value.is_integer() else json_type(value)
+    if isinstance(value, float) and value.is_integer():
+        return "integer"
+    return json_type(value)
 
 
 def form(kind: str, nodes: list[Schema], *, python: bool) -> Schema | None:
     """The keywords that go beside a type, or an `anyOf` that stands for it."""
     if kind == "string":
         return _string(nodes, python=python)
-    if kind == "number" and not any(type(node.get("multipleOf")) is int for node in nodes):
+    if kind == "integer":
+        return _integer(nodes)
+    if kind != "number":
+        return {}
+    if not _whole_steps(nodes):
         return _number(nodes)
-    if kind in ("number", "integer"):
-        wire = _integer(nodes)
-        return None if wire is None else {"type": "integer", **wire} if kind == "number" else wire
-    return {}
+    # A multiple of a whole number is an integer.
+    wire = _integer(nodes)
+    if wire is None:
+        return None
+    return {"type": "integer", **wire}
 
 
 def _string(nodes: list[Schema], *, python: bool) -> Schema | None:
@@ -84,14 +96,23 @@ def _integer(nodes: list[Schema]) -> Schema | None:
     low, above, high, below = _bounds(nodes)
     low = max(_whole(math.ceil, low), _whole(math.floor, above) + 1)
     high = min(_whole(math.floor, high), _whole(math.ceil, below) - 1)
-    steps = [node["multipleOf"] for node in nodes if type(node.get("multipleOf")) is int]
-    step = math.lcm(*(step for step in steps if step <= _MAX_STEP))
-    if low > high or (isinstance(low, int) and -(-low // step) * step > high):
+    step = math.lcm(*(step for step in _whole_steps(nodes) if step <= _MAX_STEP))
+    if low > high:
         return None
+    if isinstance(low, int):
+        first_multiple = low + (-low % step)
+        if first_multiple > high:
+            return None
     wire = _range(low, high)
     if len(wire) == 1 and min(wire.values()) < 0:
         wire = {}  # older xgrammar blocks valid values under a lone negative bound
-    return wire | ({"multipleOf": step} if 1 < step <= _MAX_STEP else {})
+    if 1 < step <= _MAX_STEP:
+        wire["multipleOf"] = step
+    return wire
+
+
+def _whole_steps(nodes: list[Schema]) -> list[int]:
+    return [node["multipleOf"] for node in nodes if type(node.get("multipleOf")) is int]
 
 
 def _number(nodes: list[Schema]) -> Schema | None:
@@ -99,7 +120,8 @@ def _number(nodes: list[Schema]) -> Schema | None:
     if low > high or low >= below or above >= min(high, below):
         return None
     # Older xgrammar blocks valid numbers under any bounds but whole, inclusive ones from zero up.
-    low, high = _whole(math.floor, max(low, above)), _whole(math.ceil, min(high, below))
+    low = _whole(math.floor, max(low, above))
+    high = _whole(math.ceil, min(high, below))
     if not 0 <= low < _MAX_BOUND:
         return {}
     if high <= _MAX_BOUND:

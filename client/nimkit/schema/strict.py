@@ -16,14 +16,7 @@ from nimkit.schema.wire import WireWriter
 WRAPPER_KEY = "value"
 _ADDED_NULL = "addedNull"
 
-_MAX_LEVELS = 10
 _LARGE_ENUM = 250
-_LIMITS = {
-    "properties": 5_000,
-    "enum values": 1_000,
-    "characters of names and values": 120_000,
-    f"characters in an enum of over {_LARGE_ENUM} values": 15_000,
-}
 
 
 class StrictForm:
@@ -33,9 +26,9 @@ class StrictForm:
         schema = StrictWriter(original).write()
         self.wrapped = schema.get("type") != "object"
         if self.wrapped:
-            definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
-            schema = {"type": "object", **_closed({WRAPPER_KEY: schema}), **definitions}
+            schema = _wrapped(schema)
         self.schema = schema
+        # The ids of the fields that allow null only because they may not be left out.
         self.added_nulls = {id(node) for node in walk(schema) if node.pop(_ADDED_NULL, False)}
         _check_limits(schema)
 
@@ -47,22 +40,30 @@ class StrictForm:
             return data
         node = self._branch(data, node)
         if isinstance(data, list):
-            return [self._strip(item, node["items"]) for item in data] if "items" in node else data
+            if "items" not in node:
+                return data
+            return [self._strip(item, node["items"]) for item in data]
         fields = node.get("properties", {})
-        return {
-            key: self._strip(item, fields[key]) if key in fields else item
-            for key, item in data.items()
-            if item is not None or id(fields.get(key)) not in self.added_nulls
-        }
+        kept = {}
+        for key, item in data.items():
+            if key not in fields:
+                kept[key] = item
+            elif item is not None or id(fields[key]) not in self.added_nulls:
+                kept[key] = self._strip(item, fields[key])
+        return kept
 
     def _branch(self, data: Any, node: Schema) -> Schema:
         """The alternative that a value was written for: one that it fits, else the nearest by its keys."""
         options = [option for option in _options(self.schema, node) if json_type(data) in types_of(option)]
-        if len(options) < 2:
-            return options[0] if options else {}
-        fitting = (option for option in options if self._validator.fits(option, data))
+        if not options:
+            return {}
+        if len(options) == 1:
+            return options[0]
+        for option in options:
+            if self._validator.fits(option, data):
+                return option
         keys = set(data) if isinstance(data, dict) else set()
-        return next(fitting, None) or min(options, key=lambda o: len(keys - o.get("properties", {}).keys()))
+        return min(options, key=lambda option: len(keys - option.get("properties", {}).keys()))
 
     @cached_property
     def _validator(self) -> Validator:
@@ -75,23 +76,27 @@ class StrictWriter(WireWriter):
     def _give_up(self) -> Schema:
         raise SchemaError("the schema combines too many alternatives to have a strict form")
 
-    def _attempt(self) -> Schema | None:
-        return _described(super()._attempt(), [self._root])
+    def _attempt(self, *, multiply: bool) -> Schema | None:
+        return _described(super()._attempt(multiply=multiply), [self._root])
 
     def _all_of(self, terms: list[Term], path: str) -> Schema | None:
         return _described(super()._all_of(terms, path), terms[:1])
 
     def _untyped(self, nodes: list[Schema], dropped: list[Union], path: str) -> Schema | None:
-        if (kind := implied_type(nodes)) is None:
+        kind = implied_type(nodes)
+        if kind is None:
             raise SchemaError("a value of any type has no strict form: give it a type", path)
         form = self._form(kind, nodes, dropped, path)
-        return form and {"type": kind, **form}
+        if not form:
+            return form
+        return {"type": kind, **form}
 
     def _choice(self, values: list[Any], path: str) -> Schema:
         kinds = list(dict.fromkeys(map(json_type, values)))
         if "object" in kinds or "array" in kinds:
             raise SchemaError("a choice among objects or arrays has no strict form", path)
-        return {"type": kinds if len(kinds) > 1 else kinds[0], "enum": values}
+        named = kinds if len(kinds) > 1 else kinds[0]
+        return {"type": named, "enum": values}
 
     def _is_sent_as_required(self, fields: list[Node]) -> bool:
         return any(map(self._validator.has_default, fields))
@@ -104,7 +109,8 @@ class StrictWriter(WireWriter):
 
     def _with_other_keys(self, form: Schema, nodes: list[Schema], path: str) -> Schema:
         others = super()._with_other_keys(form, nodes, path).get("additionalProperties", False)
-        if isinstance(others, dict) or (others and any(node.get("patternProperties") for node in nodes)):
+        has_key_patterns = any(node.get("patternProperties") for node in nodes)
+        if isinstance(others, dict) or (others and has_key_patterns):
             raise SchemaError("a map has no strict form: use a list of objects with a key and a value", path)
         properties = form.get("properties", {})
         if others and len(properties) < max(scalars.limit(nodes, "minProperties"), 1):
@@ -115,6 +121,7 @@ class StrictWriter(WireWriter):
         return False
 
     def _sequence(self, items: list[Schema], least: int, most: float, *, is_tuple: bool) -> Schema:
+        """OpenAI has no tuples, and wants `items` even for an array that must be empty."""
         return super()._sequence(items or [{"type": "null"}], least, most, is_tuple=False)
 
 
@@ -128,6 +135,14 @@ def _described(wire: Schema | None, sources: Sequence[Node | Term]) -> Schema | 
     if "$ref" in wire:  # OpenAI refuses any keyword beside it
         wire["anyOf"] = [{"$ref": wire.pop("$ref")}]
     return {**wire, "description": " ".join(words)}
+
+
+def _wrapped(schema: Schema) -> Schema:
+    """OpenAI wants an object at the root."""
+    wrapper = {"type": "object", **_closed({WRAPPER_KEY: schema})}
+    if "$defs" in schema:
+        wrapper["$defs"] = schema.pop("$defs")
+    return wrapper
 
 
 def _closed(properties: dict[str, Schema]) -> Schema:
@@ -145,17 +160,22 @@ def _check_limits(schema: Schema) -> None:
     nodes = list(walk(schema))
     names = [name for node in nodes for name in node.get("properties", ())]
     enums = [node["enum"] for node in nodes if "enum" in node]
-    sizes = [sum(len(value) for value in enum if isinstance(value, str)) for enum in enums]
-    counts = (
-        len(names),
-        sum(map(len, enums)),
-        sum(map(len, [*names, *schema.get("$defs", ())])) + sum(sizes),
-        max((size for size, enum in zip(sizes, enums, strict=True) if len(enum) > _LARGE_ENUM), default=0),
-    )
-    measured = [*zip(_LIMITS, _LIMITS.values(), counts, strict=True)]
-    for what, limit, count in [*measured, ("levels of nesting", _MAX_LEVELS, _levels(schema))]:
-        if count > limit:
-            raise SchemaError(f"the schema is past OpenAI's strict limit of {limit:,} {what}: it has {count:,}")
+    name_characters = _characters([*names, *schema.get("$defs", ())])
+    large_enum_characters = [_characters(enum) for enum in enums if len(enum) > _LARGE_ENUM]
+    _check_limit(len(names), 5_000, "properties")
+    _check_limit(sum(map(len, enums)), 1_000, "enum values")
+    _check_limit(name_characters + sum(map(_characters, enums)), 120_000, "characters of names and values")
+    _check_limit(max(large_enum_characters, default=0), 15_000, f"characters in an enum of over {_LARGE_ENUM} values")
+    _check_limit(_levels(schema), 10, "levels of nesting")
+
+
+def _check_limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise SchemaError(f"the schema is past OpenAI's strict limit of {limit:,} {what}: it has {count:,}")
+
+
+def _characters(values: list[Any]) -> int:
+    return sum(len(value) for value in values if isinstance(value, str))
 
 
 def _levels(root: Schema) -> int:
@@ -166,7 +186,10 @@ def _levels(root: Schema) -> int:
         if id(node) not in known:
             known[id(node)] = 0
             below = [*_options(root, node), *children(node, frozenset({"properties", "items"}))]
-            known[id(node)] = ("properties" in node) + max(map(levels, below), default=0)
+            depth = max(map(levels, below), default=0)
+            if "properties" in node:
+                depth += 1
+            known[id(node)] = depth
         return known[id(node)]
 
     try:

@@ -29,11 +29,14 @@ class Flattened(NamedTuple):
     name: str | None
     """Of the first definition that was followed."""
     steps: int
+    """The work that it took."""
 
 
 def flatten(root: Schema, nodes: Sequence[Node]) -> Flattened:
     terms: list[Term] = []
-    name, seen, pending = None, set[int](), list(reversed(nodes))
+    name = None
+    seen: set[int] = set()
+    pending = list(reversed(nodes))
     while pending:
         node = pending.pop()
         if node is True or id(node) in seen:

@@ -47,8 +47,9 @@ class TypeContract(SchemaContract[T]):
         self._tree = core.CoreSchema(dict(self._adapter.core_schema))
 
         marked, members, has_lost_nulls = self._mark(every_alias=False)
-        super().__init__(marks.without_marks(marked) if has_lost_nulls else described)
-        # Batch files store the fingerprint, so what is done to the schema after this point must not change it.
+        schema = marks.without_marks(marked) if has_lost_nulls else described
+        super().__init__(schema)
+        # Batch files store the fingerprint, so nothing that is added to the description may change it.
         self.fingerprint = fingerprint_of(described)
         if describer.has_other_aliases:
             marked, members, _ = self._mark(every_alias=True)
@@ -116,7 +117,7 @@ class TypeContract(SchemaContract[T]):
             rebuilt = self.validate(json.loads(text), text, context)
         except OutputError as error:
             # A validator that reads "31.12.2026" refuses the dump of the very date that it built.
-            if not self._is_refused_as_input(error):
+            if not all(isinstance(problem.message, InputMessage) for problem in error.problems):
                 raise
             try:
                 return self._builder.validate_python(value, context=context), text
@@ -128,9 +129,6 @@ class TypeContract(SchemaContract[T]):
             return self._builder.validate_python(value, context=context), text
         except ValidationError:  # plain data that is right only as JSON, such as text for a strict date
             return rebuilt, text
-
-    def _is_refused_as_input(self, error: OutputError) -> bool:
-        return all(isinstance(problem.message, InputMessage) for problem in error.problems)
 
     def built_json(self, value: T, json: str, *, reveal_secrets: bool = False) -> str:
         return self._built_writer.write(value, json, reveal_secrets=reveal_secrets)
@@ -147,7 +145,7 @@ class TypeContract(SchemaContract[T]):
             return plain
         # The last leaves out defaults that break their own field, as in `age: int = None`.
         for form in chain(self._serialized(value), [plain], self._serialized(value, exclude_unset=True)):
-            candidate = plain if form == plain else form
+            candidate = plain if form == plain else form  # `True == 1`, and `plain` has the value's own types
             if self._validator.is_valid(candidate):
                 return candidate
         return plain

@@ -22,20 +22,21 @@ class Validator:
 
         self.root = root
         self.python = bool(python_formats)
+        syntax: Any = "engine" if self.python else "ecma262"
         self._options: dict[str, Any] = {
             "offline": True,
             "validate_formats": True,
             "formats": dict(python_formats) if python_formats else None,
-            "pattern_options": jsonschema_rs.FancyRegexOptions(
-                backtrack_limit=limits.MAX_BACKTRACKING, syntax="engine" if python_formats else "ecma262"
-            ),
+            "pattern_options": jsonschema_rs.FancyRegexOptions(backtrack_limit=limits.MAX_BACKTRACKING, syntax=syntax),
         }
         self.is_valid = self._compile(root).is_valid
         self._matcher = cache(lambda pattern: self._compile({"pattern": pattern}))
 
     def fits(self, node: Node, value: Any) -> bool:
         """Whether one node of the schema accepts a value."""
-        return node if isinstance(node, bool) else self._every_node.is_valid({str(id(node)): value})
+        if isinstance(node, bool):
+            return node
+        return self._every_node.is_valid({str(id(node)): value})
 
     def has_default(self, node: Node) -> bool:
         """Whether a field has a default that the model could write."""
@@ -52,7 +53,8 @@ class Validator:
             yield target(self.root, node)
         yield from node.get("allOf", ())
         if "if" in node:
-            yield node.get("then" if self.fits(node["if"], value) else "else", True)
+            outcome = "then" if self.fits(node["if"], value) else "else"
+            yield node.get(outcome, True)
         if isinstance(value, dict):
             yield from (part for key, part in node.get("dependentSchemas", {}).items() if key in value)
 
@@ -60,8 +62,12 @@ class Validator:
         """The nodes that govern one key or index of a value that `node` governs."""
         if isinstance(step, int):
             prefix = node.get("prefixItems", ())
-            return [prefix[step] if step < len(prefix) else node.get("items", True)]
-        found = [node["properties"][step]] if step in node.get("properties", ()) else []
+            if step < len(prefix):
+                return [prefix[step]]
+            return [node.get("items", True)]
+        found = []
+        if step in node.get("properties", ()):
+            found.append(node["properties"][step])
         for pattern, member in node.get("patternProperties", {}).items():
             if self._matcher(pattern).is_valid(step):
                 found.append(member)
@@ -70,7 +76,9 @@ class Validator:
     @cached_property
     def _every_node(self) -> jsonschema_rs.Validator:
         """One validator for all nodes, each under its id: far cheaper than compiling each with `$defs`."""
-        nodes = {str(id(node)): {k: v for k, v in node.items() if k != "$defs"} for node in walk(self.root)}
+        nodes = {}
+        for node in walk(self.root):
+            nodes[str(id(node))] = {keyword: held for keyword, held in node.items() if keyword != "$defs"}
         return self._compile({"properties": nodes, "$defs": self.root.get("$defs", {})})
 
     def _compile(self, schema: Schema) -> jsonschema_rs.Validator:

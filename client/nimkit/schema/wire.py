@@ -24,7 +24,10 @@ from nimkit.schema.validator import Validator
 _MAX_ITEMS = 256  # engines unroll a bounded array
 _MAX_BRANCHES = 64  # of unions multiplied together
 _MAX_LEVELS = 40  # written in place; what lies deeper becomes a definition
-_STEPS_PER_NODE, _FREE_STEPS, _MAX_STEPS = 30, 10_000, 200_000
+# The work allowed for one attempt.
+_FREE_STEPS = 10_000
+_STEPS_PER_NODE = 30
+_MAX_STEPS = 200_000
 
 
 class _TooManySteps(Exception):
@@ -40,29 +43,44 @@ class WireWriter:
 
     def write(self) -> Schema:
         """Raises `SchemaError` if nothing can satisfy the schema, for that kills some servers."""
-        for self._multiplies in (True, False):
-            with suppress(_TooManySteps):
-                wire = self._attempt()
-                while wire is not None and (names := grammar.impossible(wire.get("$defs", {}))):
-                    self._impossible |= {key for key, name in self._defined.items() if name in names}
-                    wire = self._attempt()
-                if wire is None:
-                    raise SchemaError(f"no answer can satisfy the schema: {self._reason[0]}", self._reason[1])
-                return wire
+        with suppress(_TooManySteps):
+            return self._write(multiply=True)
+        # Looser, but quick: a union that stands beside other keywords is dropped.
+        with suppress(_TooManySteps):
+            return self._write(multiply=False)
         return self._give_up()
 
+    def _write(self, *, multiply: bool) -> Schema:
+        """Starts again without each definition that turns out to have no finite value."""
+        while True:
+            wire = self._attempt(multiply=multiply)
+            if wire is None:
+                reason, path = self._reason
+                raise SchemaError(f"no answer can satisfy the schema: {reason}", path)
+            names = grammar.impossible(wire.get("$defs", {}))
+            if not names:
+                return wire
+            self._impossible |= {key for key, name in self._defined.items() if name in names}
+
     def _give_up(self) -> Schema:
+        """Only the type of the root is kept."""
         return WireWriter(Validator({"type": scalars.common_types([self._root])})).write()
 
-    def _attempt(self) -> Schema | None:
+    def _attempt(self, *, multiply: bool) -> Schema | None:
+        self._multiply = multiply
         self._names = Names()
         self._defined: dict[tuple[int, ...], str] = {}
         self._written: set[tuple[int, ...]] = set()
         self._pending: deque[tuple[str, list[Term]]] = deque()
-        self._steps_left = min(_FREE_STEPS + _STEPS_PER_NODE * sum(1 for _ in walk(self._root)), _MAX_STEPS)
-        self._level, self._branches = 0, 1
+        node_count = len(list(walk(self._root)))
+        self._steps_left = min(_FREE_STEPS + _STEPS_PER_NODE * node_count, _MAX_STEPS)
+        self._level = 0
+        self._branches = 1
+
         terms = flatten(self._root, [self._root]).terms
-        wire = self._nothing("it allows no value", "#") if terms is None else self._all_of(terms, "#")
+        if terms is None:
+            return self._unsatisfiable("it allows no value", "#")
+        wire = self._all_of(terms, "#")
         while wire is not None and self._pending:
             name, terms = self._pending.popleft()
             wire.setdefault("$defs", {})[name] = self._all_of(terms, DEFS + name)
@@ -73,12 +91,13 @@ class WireWriter:
         terms, name, steps = flatten(self._root, nodes)
         self._spend(steps + len(also))
         if terms is None:
-            return self._nothing("it allows no value", path)
+            return self._unsatisfiable("it allows no value", path)
         if also:
             terms = list({id(term): term for term in (*also, *terms)}.values())
         key = tuple(map(id, terms))
-        repeated = key in self._written and any("properties" in term for term in terms)
-        if not terms or not (name or repeated or self._level > _MAX_LEVELS):
+        is_repeated = key in self._written and any("properties" in term for term in terms)
+        needs_definition = name or is_repeated or self._level > _MAX_LEVELS
+        if not terms or not needs_definition:
             self._written.add(key)
             return self._all_of(terms, path)
         if key in self._impossible:
@@ -94,9 +113,7 @@ class WireWriter:
         level, branches = self._level, self._branches
         self._level += 1
         if unions and (len(terms) == 1 or self._can_multiply(unions[0])):
-            union, rest = unions[0], [term for term in terms if term is not unions[0]]
-            self._branches *= len(union) if rest else 1
-            wire = any_of([self._node([node], f"{path}/anyOf/{i}", rest) for i, node in enumerate(union)])
+            wire = self._multiplied(unions[0], terms, path)
         else:
             self._branches = 1
             wire = self._value(nodes, unions, path)
@@ -104,29 +121,54 @@ class WireWriter:
         return wire
 
     def _can_multiply(self, union: Union) -> bool:
-        return self._multiplies and (self._branches == 1 or self._branches * len(union) <= _MAX_BRANCHES)
+        if not self._multiply:
+            return False
+        return self._branches == 1 or self._branches * len(union) <= _MAX_BRANCHES
+
+    def _multiplied(self, union: Union, terms: list[Term], path: str) -> Schema | None:
+        """Each branch of `union`, merged with all the other terms."""
+        rest = [term for term in terms if term is not union]
+        if rest:
+            self._branches *= len(union)
+        return any_of([self._node([node], f"{path}/anyOf/{index}", rest) for index, node in enumerate(union)])
 
     def _value(self, nodes: list[Schema], dropped: list[Union], path: str) -> Schema | None:
+        """The form of `nodes` together. `dropped` are the unions that were too many to multiply out."""
         kinds = scalars.common_types(nodes)
-        if (values := scalars.choices(self._validator, nodes, kinds)) is not None:
+        values = scalars.choices(self._validator, nodes, kinds)
+        if values is not None:
             self._spend(len(values) // 10)
-            return self._choice(values, path) if values else self._nothing("enum leaves no choice", path)
-        untyped = not any("type" in node for node in nodes)
-        if untyped and (form := self._untyped(nodes, dropped, path)):
-            return form
-        kinds = [kind for kind in kinds if kind != "integer" or "number" not in kinds]
-        forms = {kind: form for kind in kinds if (form := self._form(kind, nodes, dropped, path)) is not None}
-        if not forms:
-            return None if kinds else self._nothing("its types contradict each other", path)
-        if len(forms) > 1 and forms.keys().isdisjoint(KEYWORDS_OF) and not any(forms.values()):
+            if not values:
+                return self._unsatisfiable("enum leaves no choice", path)
+            return self._choice(values, path)
+        if not any("type" in node for node in nodes):
+            implied = self._untyped(nodes, dropped, path)
+            if implied:
+                return implied
+        if not kinds:
+            return self._unsatisfiable("its types contradict each other", path)
+
+        forms = {}
+        for kind in kinds:
+            if kind == "integer" and "number" in kinds:
+                continue
+            form = self._form(kind, nodes, dropped, path)
+            if form is not None:
+                forms[kind] = form
+        are_bare_scalars = forms.keys().isdisjoint(KEYWORDS_OF) and not any(forms.values())
+        if len(forms) > 1 and are_bare_scalars:
             return {"type": list(forms)}
-        return any_of([form if "anyOf" in form else {"type": kind, **form} for kind, form in forms.items()])
+        return any_of([_with_type(kind, form) for kind, form in forms.items()])
 
     def _untyped(self, nodes: list[Schema], dropped: list[Union], path: str) -> Schema | None:
         """The form of the type that is implied, if one is. It stays unnamed: the contract allows others."""
         kind = implied_type(nodes)
-        form = self._form(kind, nodes, dropped, path) if kind else None
-        return form if form and form.keys() & {"properties", "items"} else None
+        if kind is None:
+            return None
+        form = self._form(kind, nodes, dropped, path)
+        if form and ("properties" in form or "items" in form):
+            return form
+        return None
 
     def _form(self, kind: str, nodes: list[Schema], dropped: list[Union], path: str) -> Schema | None:
         if kind == "object":
@@ -134,37 +176,47 @@ class WireWriter:
         if kind == "array":
             return self._array(nodes, path)
         form = scalars.form(kind, nodes, python=self._validator.python)
-        return self._nothing(f"no {kind} lies within its bounds", path) if form is None else form
+        if form is None:
+            return self._unsatisfiable(f"no {kind} lies within its bounds", path)
+        return form
 
     def _choice(self, values: list[Any], path: str) -> Schema:
         kinds = set(map(json_type, values))
-        named = {"type": kinds.pop()} if len(kinds) == 1 and kinds.isdisjoint(KEYWORDS_OF) else {}
-        return {**named, "enum": values}
+        if len(kinds) == 1 and kinds.isdisjoint(KEYWORDS_OF):
+            return {"type": kinds.pop(), "enum": values}
+        return {"enum": values}
 
     def _object(self, nodes: list[Schema], dropped: list[Union], path: str) -> Schema | None:
         required = dict.fromkeys(name for node in nodes for name in node.get("required", ()))
         if max(scalars.limit(nodes, "minProperties"), len(required)) > scalars.limit(nodes, "maxProperties"):
-            return self._nothing("it needs more keys than maxProperties allows", path)
+            return self._unsatisfiable("it needs more keys than maxProperties allows", path)
         properties = {}
         for name in self._keys(nodes, dropped):
             fields = [field for node in nodes for field in self._validator.members(node, name)]
-            if (wire := self._node(fields, pointer(path, "properties", name))) is not None:
+            wire = self._node(fields, pointer(path, "properties", name))
+            if wire is not None:
                 if name not in required and self._is_sent_as_required(fields):
                     required[name] = None
                 properties[name] = self._property(wire, fields, optional=name not in required)
             elif name in required:
                 return None
-        form: Schema = {"properties": properties} if properties else {}
+        form: Schema = {}
+        if properties:
+            form["properties"] = properties
         if required:
             form["required"] = [name for name in properties if name in required]
         return self._with_other_keys(form, nodes, path)
 
     def _keys(self, nodes: list[Schema], dropped: list[Union]) -> list[str]:
         """Most engines write only the keys that they are shown, so show all that an answer may need."""
-        keys = [key for keyword in ("properties", "required") for n in nodes for key in n.get(keyword, ())]
-        unseen = [n for n in nodes if not CONDITIONAL.isdisjoint(n)] + [n for union in dropped for n in union]
-        keys += declared_keys(self._root, {"allOf": unseen}) if unseen else ()
-        self._spend(len(keys) * sum(len(node.get("patternProperties", ())) for node in nodes) // 10)
+        keys = [key for node in nodes for key in node.get("properties", ())]
+        keys += [key for node in nodes for key in node.get("required", ())]
+        left_out: list[Node] = [node for node in nodes if not CONDITIONAL.isdisjoint(node)]
+        left_out += [node for union in dropped for node in union]
+        if left_out:
+            keys += declared_keys(self._root, {"allOf": left_out})
+        pattern_count = sum(len(node.get("patternProperties", ())) for node in nodes)
+        self._spend(len(keys) * pattern_count // 10)
         return list(dict.fromkeys(keys))
 
     def _is_sent_as_required(self, fields: list[Node]) -> bool:
@@ -183,31 +235,39 @@ class WireWriter:
         ]
         if [False] in rules:
             return {**form, "additionalProperties": False}
-        if binding := next((rule for rule in rules if not any(map(self._is_free, rule))), None):
-            others = any_of([self._node([node], f"{path}/additionalProperties") for node in binding])
-            return {**form, "additionalProperties": others or False}
+        for rule in rules:
+            if not any(map(self._is_free, rule)):
+                others = any_of([self._node([node], f"{path}/additionalProperties") for node in rule])
+                return {**form, "additionalProperties": others or False}
         # Left unsaid, most engines allow no other keys, which keeps a small model from running on.
-        enough = len(form.get("properties", ())) >= scalars.limit(nodes, "minProperties")
-        ordinary = enough and not rules and "properties" in form and any(n.get("properties") for n in nodes)
-        return form if ordinary else {**form, "additionalProperties": True}
+        declares_keys = "properties" in form and any(node.get("properties") for node in nodes)
+        has_enough_keys = len(form.get("properties", ())) >= scalars.limit(nodes, "minProperties")
+        if declares_keys and has_enough_keys and not rules:
+            return form
+        return {**form, "additionalProperties": True}
 
     def _array(self, nodes: list[Schema], path: str) -> Schema | None:
-        least, most = int(max(scalars.limit(nodes, "minItems"), 0)), scalars.limit(nodes, "maxItems")
+        least = int(max(scalars.limit(nodes, "minItems"), 0))
+        most = scalars.limit(nodes, "maxItems")
         if least > most:
-            return self._nothing("minItems is above maxItems", path)
-        length = max((len(node.get("prefixItems", ())) for node in nodes), default=0)
+            return self._unsatisfiable("minItems is above maxItems", path)
+        prefix_length = max((len(node.get("prefixItems", ())) for node in nodes), default=0)
+        is_unbounded_list = not prefix_length and not least and most > _MAX_ITEMS
         items = []
-        for index in range(int(min(most, length + 1))):  # the last stands for all after the prefix
+        for index in range(int(min(most, prefix_length + 1))):  # the last stands for all after the prefix
             members = [member for node in nodes for member in self._validator.members(node, index)]
             # Under a bound, xgrammar allows only the items that are spelt out.
-            if not length and not least and most > _MAX_ITEMS and self._needs_no_items(members):
+            if is_unbounded_list and self._needs_no_items(members):
                 break
-            step = f"prefixItems/{index}" if index < length else "items"
-            if (item := self._node(members, f"{path}/{step}")) is None:
+            step = f"prefixItems/{index}" if index < prefix_length else "items"
+            item = self._node(members, f"{path}/{step}")
+            if item is None:
                 most = index
                 break
             items.append(item)
-        return None if least > most else self._sequence(items, least, most, is_tuple=length > 0)
+        if least > most:
+            return None
+        return self._sequence(items, least, most, is_tuple=prefix_length > 0)
 
     def _needs_no_items(self, members: list[Node]) -> bool:
         return all(map(self._is_free, members))
@@ -215,7 +275,9 @@ class WireWriter:
     def _sequence(self, items: list[Schema], least: int, most: float, *, is_tuple: bool) -> Schema:
         if is_tuple and least == most == len(items) > 0:  # llama.cpp takes prefixItems for the whole array
             return {"prefixItems": items, "minItems": least, "maxItems": least}
-        form: Schema = {"items": any_of(items)} if items else {}
+        form: Schema = {}
+        if items:
+            form["items"] = any_of(items)
         if most > 1 and "maxItems" in form.get("items", ()):
             most = math.inf  # bounds inside bounds stall xgrammar
         if least:
@@ -234,17 +296,28 @@ class WireWriter:
         if self._steps_left < 0:
             raise _TooManySteps
 
-    def _nothing(self, reason: str, path: str) -> Schema | None:
+    def _unsatisfiable(self, reason: str, path: str) -> Schema | None:
         self._reason = (reason, path)
         return None
 
 
 def any_of(branches: Sequence[Schema | None]) -> Schema | None:
-    distinct = {
-        repr(option): option
-        for branch in branches
-        if branch is not None
-        for option in (branch["anyOf"] if branch.keys() == {"anyOf"} else [branch])
-    }
-    options = list(distinct.values())
-    return {"anyOf": options} if len(options) > 1 else options[0] if options else None
+    """One flat union of the branches that can be satisfied, each once."""
+    distinct = {}
+    for branch in branches:
+        if branch is None:
+            continue
+        inner = branch["anyOf"] if branch.keys() == {"anyOf"} else [branch]
+        distinct.update({repr(option): option for option in inner})
+    options: list[Schema] = list(distinct.values())
+    if not options:
+        return None
+    if len(options) == 1:
+        return options[0]
+    return {"anyOf": options}
+
+
+def _with_type(kind: str, form: Schema) -> Schema:
+    if "anyOf" in form:  # its branches name the type
+        return form
+    return {"type": kind, **form}
