@@ -80,6 +80,8 @@ def test_what_no_validator_changed_is_spelt_as_in_the_reply(spec, text):
         (Annotated[Decimal, AfterValidator(lambda n: round(n, 1))], "1.26", "1.3"),
         (Annotated[str, BeforeValidator(str)], "5", '"5"'),
         (Annotated[list[int], AfterValidator(sorted)], "[2, 1.0]", "[1,2]"),
+        (Annotated[Line, AfterValidator(lambda line: Payment(line.code))], '{"unitPrice": 1}', '{"card":"none"}'),
+        (Annotated[Line, AfterValidator(lambda line: line)], '{"unitPrice": 1}', '{"unitPrice":1,"sku":"none"}'),
         (Line, '{"unitPrice": 1}', '{"unitPrice":1,"sku":"none"}'),
         (create_model("Hidden", a=(int, ...), pin=(int, Field(exclude=True))), '{"a": 1, "pin": 2}', '{"a":1}'),
         (create_model("Odd", a=(int, ...), b=(int, object())), '{"a": 1}', '{"a":1}'),

@@ -111,6 +111,12 @@ def test_a_tag_that_alone_tells_members_apart_is_required_despite_its_default():
     assert accepts(yes | NotFound, {"reason": "fine"})
 
 
+def test_such_a_tag_may_come_under_any_of_its_aliases():
+    config = ConfigDict(alias_generator=str.upper, validate_by_name=True)
+    yes, no = (create_model(word, kind=(Literal[word], word), __config__=config) for word in ("yes", "no"))
+    assert [accepts(yes | no, data) for data in ({"kind": "no"}, {"KIND": "no"}, {})] == [True, True, False]
+
+
 class Stamped(BaseModel):
     stamp: str = ""
 

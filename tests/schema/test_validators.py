@@ -18,6 +18,7 @@ from pydantic import (
     HttpUrl,
     PlainValidator,
     RootModel,
+    SkipValidation,
     Tag,
     TypeAdapter,
     WithJsonSchema,
@@ -180,6 +181,7 @@ def test_the_strict_form_reaches_the_validators_too():
         (Annotated[int, AfterValidator(abs)], '"1"'),
         (tuple[Price, int], '[1, "1"]'),
         (HttpUrl, "1"),
+        (SkipValidation[int], "null"),
     ],
 )
 def test_nothing_else_is_relaxed(spec, text):
@@ -260,6 +262,11 @@ def test_a_fallback_need_not_be_input_to_the_validator_that_built_it(input_type)
     for wrong in ({"due": "soon"}, fallback.model_copy(update={"n": "many"})):
         with pytest.raises(OutputError):
             contract_for(spec).adopt(wrong)
+
+
+def test_nor_need_it_be_of_a_type_that_the_validator_can_take():
+    fallback = RootField("abc")
+    assert contract_for(RootField).adopt(fallback)[0] is fallback
 
 
 def drop_nulls(schema):

@@ -27,6 +27,7 @@ class BuiltWriter:
     """
 
     def __init__(self, tree: CoreSchema, config: Any) -> None:
+        self._tree = tree
         self._other_keys: dict[str, list[str]] = defaultdict(list)
         definitions = [self._rewrite(definition) for definition in tree.definitions.values()]
         schema: Any = {"type": "definitions", "schema": self._rewrite(tree.root), "definitions": definitions}
@@ -64,9 +65,19 @@ class BuiltWriter:
                 self._other_keys[first] += others
         if core.kind(node) in ("set", "frozenset") and "serialization" not in node:
             copy["serialization"] = core_schema.wrap_serializer_function_ser_schema(_sorted)
+        if self._may_replace_an_instance(node):
+            cls = self._tree.layers(node)[-1]["cls"]
+            copy["serialization"] = core_schema.wrap_serializer_function_ser_schema(_by_its_own_class(cls))
         if core.kind(node) == "generator":
             return as_list(copy)
         return copy
+
+    def _may_replace_an_instance(self, node: Core) -> bool:
+        """As `Annotated[Draft, AfterValidator(to_order)]` does. Pydantic would dump only the fields of a `Draft`."""
+        if core.kind(node) not in ("function-after", "function-wrap") or "serialization" in node:
+            return False
+        inner = self._tree.resolve(node["schema"])
+        return "ref" in inner and core.kind(self._tree.layers(inner)[-1]) in ("model", "dataclass")
 
     def _like_reply(self, built: Any, written: Any, decimals: set[str]) -> Any:
         """`written` is what the reply has at the same place, or `None`. It lends its spelling, never a value."""
@@ -91,6 +102,14 @@ class BuiltWriter:
                 if other in written and other not in built:
                     return other
         return key
+
+
+def _by_its_own_class(declared: type) -> Callable[[Any, Any], Any]:
+    def serialize(value: Any, dump: Callable[[Any], Any]) -> Any:
+        # Pydantic dumps what a serializer returns by the class that it has.
+        return dump(value) if isinstance(value, declared) else value
+
+    return serialize
 
 
 def _sorted(items: Any, dump: Callable[[Any], Any]) -> Any:

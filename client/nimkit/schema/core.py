@@ -193,8 +193,12 @@ class CoreSchema:
     def allows_none(self, node: Core) -> bool:
         layers = self.layers(node)
         innermost = layers[-1]
-        if any(kind(layer) in ("nullable", "none", "any") for layer in layers):
+        if any(kind(layer) in ("nullable", "none") for layer in layers):
             return True
+        if kind(innermost) == "any":
+            # `SkipValidation[int]` keeps its type only for serialization.
+            skipped = innermost.get("serialization", {}).get("schema")
+            return skipped is None or self.allows_none(skipped)
         if kind(innermost) == "union" or innermost.get("root_model"):
             return any(map(self.allows_none, children(innermost)))
         return kind(innermost) == "literal" and None in innermost["expected"]

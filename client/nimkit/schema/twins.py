@@ -22,17 +22,18 @@ def separate_twins(marked: Schema, tree: CoreSchema, members: list[Core]) -> Non
     A tag that alone tells two members apart is made required in `marked`, even if it has a default.
     """
     comparison = _Comparison(marked)
-    needed_tags: list[tuple[Schema, str]] = []
+    needed_tags: dict[tuple[object, ...], tuple[Schema, list[str]]] = {}
     for union in walk(marked):
         branches = [branch for branch in union.get("anyOf", ()) if isinstance(branch, dict) and MEMBER in branch]
         for first, second in combinations(branches, 2):
             if comparison.same(first, second):
                 _refuse_if_unreachable(tree, members[first[MEMBER]], members[second[MEMBER]])
-            elif key := comparison.optional_tag(first, second):
-                needed_tags += [(first, key), (second, key)]
-    for branch, key in needed_tags:
-        if key not in branch.setdefault("required", []):
-            branch["required"].append(key)
+            elif keys := comparison.optional_tags(first, second):
+                for branch in (first, second):
+                    needed_tags[id(branch), *keys] = branch, keys
+    for branch, keys in needed_tags.values():
+        # Any one of the keys will do. They are mostly the aliases of one tag.
+        branch.setdefault("allOf", []).append({"anyOf": [{"required": [key]} for key in keys]})
 
 
 def _refuse_if_unreachable(tree: CoreSchema, first: Core, second: Core) -> None:
@@ -89,19 +90,17 @@ class _Comparison:
                 self._verdicts[pair] = False
         return self._verdicts[pair]
 
-    def optional_tag(self, one: Schema, other: Schema) -> str | None:
-        """The key of a choice that may be left out, if it is all that two objects differ in."""
+    def optional_tags(self, one: Schema, other: Schema) -> list[str]:
+        """The keys of the tags that may be left out, if they are all that two objects differ in."""
         ours, theirs = self._rules(one), self._rules(other)
         our_fields, their_fields = ours.pop("properties", {}), theirs.pop("properties", {})
         if our_fields.keys() != their_fields.keys() or not self._same_rules(ours, theirs):
-            return None
-        tags = [key for key in our_fields if not self.same(our_fields[key], their_fields[key])]
-        # With `dependentSchemas`, the differing keys may be aliases of one tag, of which any would do.
-        if not tags or not set(tags).isdisjoint([*ours.get("required", ()), *ours.get("dependentSchemas", ())]):
-            return None
-        if all(self._is_tag(our_fields[key]) and self._is_tag(their_fields[key]) for key in tags):
-            return str(tags[0])
-        return None
+            return []
+        differing = [key for key in our_fields if not self.same(our_fields[key], their_fields[key])]
+        are_tags = all(self._is_tag(our_fields[key]) and self._is_tag(their_fields[key]) for key in differing)
+        if are_tags and set(differing).isdisjoint(ours.get("required", ())):
+            return differing
+        return []
 
     def _is_tag(self, node: Node) -> bool:
         return "const" in self._rules(node)

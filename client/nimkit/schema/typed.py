@@ -115,9 +115,9 @@ class TypeContract(SchemaContract[T]):
         text = compact(self.dump(value))
         try:
             rebuilt = self.validate(json.loads(text), text, context)
-        except OutputError as error:
+        except Exception as error:
             # A validator that reads "31.12.2026" refuses the dump of the very date that it built.
-            if not all(isinstance(problem.message, InputMessage) for problem in error.problems):
+            if not self._is_from_own_validator(error):
                 raise
             try:
                 return self._builder.validate_python(value, context=context), text
@@ -129,6 +129,11 @@ class TypeContract(SchemaContract[T]):
             return self._builder.validate_python(value, context=context), text
         except ValidationError:  # plain data that is right only as JSON, such as text for a strict date
             return rebuilt, text
+
+    def _is_from_own_validator(self, error: Exception) -> bool:
+        if isinstance(error, OutputError):
+            return all(isinstance(problem.message, InputMessage) for problem in error.problems)
+        return self._has_own_validators
 
     def built_json(self, value: T, json: str, *, reveal_secrets: bool = False) -> str:
         return self._built_writer.write(value, json, reveal_secrets=reveal_secrets)
