@@ -28,8 +28,14 @@ STORED = [
     (Cat | Dog, "64d849d2cf275c337c8a870dd27e98e6"),
     (Annotated[Cat | Dog, Field(discriminator="kind")], "bb05433b41a17a12f4ae6e75f868a9b0"),
     (create_model("Skipped", size=(str | SkipJsonSchema[None], None)), "26d5223ece6a6ea4bdfdff8a93028f79"),
-    (create_model("Listed", size=(str | None, Field(json_schema_extra={"enum": ["S", "L"]}))), "c48b8514f68acbf4579cbe20d1475494"),
-    (create_model("Read", total=(Annotated[Decimal, BeforeValidator(str.strip)], ...)), "7aa5e7d98c74912ed76c9db8117820b1"),
+    (
+        create_model("Listed", size=(str | None, Field(json_schema_extra={"enum": ["S", "L"]}))),
+        "c48b8514f68acbf4579cbe20d1475494",
+    ),
+    (
+        create_model("Read", total=(Annotated[Decimal, BeforeValidator(str.strip)], ...)),
+        "7aa5e7d98c74912ed76c9db8117820b1",
+    ),
 ]
 
 
