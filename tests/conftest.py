@@ -65,4 +65,4 @@ def connect(request):
 def no_backoff(monkeypatch):
     """Retries without their pauses."""
     monkeypatch.setattr("nimkit.server.retries._BACKOFF", lambda state: 0.001)
-    monkeypatch.setattr("nimkit.engine.rungs._SETTLE_SECONDS", 0)
+    monkeypatch.setattr("nimkit.server.health._SETTLE_SECONDS", 0)

@@ -9,7 +9,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 from nimkit import Mode, UsageError
-from nimkit.protocol.spellings import MODES, SCHEMA_SPELLINGS
+from nimkit.types.modes import MODES, SCHEMA_MODES
 from nimkit_bench.config import Config
 from nimkit_bench.target import Target
 from nimkit_bench.wording import some
@@ -158,7 +158,7 @@ def _warmups(blocks: Sequence[Block], workloads: dict[str, Workload]) -> list[tu
 
 
 def _cold_starts(config: Config, modes: Sequence[Mode], tasks: Sequence[Task]) -> list[tuple[Mode, Task]]:
-    once = [(mode, task) for task in tasks for mode in modes if mode in SCHEMA_SPELLINGS]
+    once = [(mode, task) for task in tasks for mode in modes if mode in SCHEMA_MODES]
     return once * (config.requests or (COLD_PAIRS if len(tasks) <= _FEW_SCHEMAS else 1))
 
 
@@ -166,7 +166,7 @@ def _trials(modes: Sequence[Mode], tasks: Sequence[Task]) -> Iterator[Trial]:
     """Schemas as written come last: they are the likelier to take the engine down."""
     for form in ("sent", "written"):
         for mode in modes:
-            if mode in SCHEMA_SPELLINGS:
+            if mode in SCHEMA_MODES:
                 yield from (Trial("keywords", mode, form, trap) for trap in traps())
-            if mode in SCHEMA_SPELLINGS or form == "sent":
+            if mode in SCHEMA_MODES or form == "sent":
                 yield from (Trial("coverage", mode, form, task) for task in tasks)

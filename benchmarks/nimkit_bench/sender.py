@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from random import getrandbits
 from time import perf_counter, time
 from typing import Any, TypeVar
 
-from nimkit import DeadlineExceeded, Mode, NimkitError, OutputError, SchemaError
+from nimkit import DeadlineExceeded, Mode, NimkitError, SchemaError
+from nimkit.engine import Submission
 from nimkit.engine.budget import Budget
 from nimkit.engine.judge import judge
 from nimkit.engine.prompts import with_schema
-from nimkit.protocol.completion import Completion
 from nimkit.protocol.request import ChatRequest
 from nimkit.schema import Contract
-from nimkit.server.health import trouble
-from nimkit.server.retries import Line
+from nimkit.server.caller import Caller
+from nimkit.server.context import RequestContext
+from nimkit.server.health import check_health, outage, outage_after_crash
 from nimkit.server.server import Server
 from nimkit.transport.async_driver import AsyncDriver
 from nimkit.transport.endpoint import Endpoint
 from nimkit.transport.http import AsyncPool
+from nimkit.types.completion import Completion
 from nimkit.types.messages import as_messages, with_text
 from nimkit.types.steps import Deadline, Flow
 from nimkit_bench.config import Config
@@ -33,10 +34,8 @@ from nimkit_bench.workloads import NO_ANSWER, Task
 T = TypeVar("T")
 Messages = Sequence[Mapping[str, Any]]
 
-_DEAD = (None, 500, 502, 503, 504)  # what a health route then gives; None is no answer at all
 _KEPT_CHARACTERS = 2000
 LONG_SILENCE_SECONDS = 60.0
-_SETTLE_SECONDS = 0.3  # a dying engine still answers its health route for a moment
 
 
 class ServerDown(NimkitError):
@@ -49,15 +48,16 @@ class Sender:
         self.target = target
         self.keep = keep
         headers = {} if target.keep_alive else {"connection": "close"}
-        self.server = Server(Endpoint(config.url, config.api_key, headers), target.model)
-        self.server.context = target.context
+        self.server = Server(Endpoint(config.url, config.api_key, headers))
+        self.caller = Caller(self.server)
+        self.caller.lessons(target.model).context_tokens = target.context
         self._pool = AsyncPool(self.server.endpoint)
         self._epoch = time() - perf_counter()
         self._last_heard = perf_counter()
 
     async def connect(self) -> None:
         """Load the HTTP stack, which would otherwise count as the first request's latency."""
-        await self.run(trouble(self.server.endpoint))
+        await self.run(check_health(self.server.endpoint))
 
     async def close(self) -> None:
         await self._pool.close()
@@ -83,12 +83,12 @@ class Sender:
 
     async def send(self, record: Record, request: ChatRequest, due: float | None = None) -> Completion | None:
         """Fill in the record's times, and its outcome if no reply came. `due` is an open loop's scheduled send."""
-        watch, line = Stopwatch(), Line(self.server.endpoint, Deadline(self.config.timeout), retries=0)
+        watch, context = Stopwatch(), RequestContext(self.server.endpoint, Deadline(self.config.timeout), retries=0)
         stream, sent = request.stream, perf_counter()
         start = sent if due is None else due
         record.start, record.send_delay_ms = self._epoch + start, milliseconds(sent - start)
         try:
-            completion = await self.run(self.server.quirks.complete(line, request, watch))
+            completion = await self.run(self.caller.complete(context, request, watch))
         except NO_REPLY as error:
             record.latency_ms = milliseconds(perf_counter() - start)
             self.fail(record, outcome_of(error, request.mode), str(error))
@@ -101,25 +101,23 @@ class Sender:
         return completion
 
     def grade(self, record: Record, completion: Completion, task: Task, form: Contract[Any]) -> None:
-        try:
-            parsed = judge(completion, form, checks=task.checks)
-        except OutputError as error:
-            self.fail(record, error.kind, str(error), completion.text)
-            with suppress(OutputError):
-                record.fixable = bool(judge(completion, form, lenient=True, checks=task.checks))
-        else:
-            record.outcome = parsed.how
+        judgement = judge(Submission(completion, checks=task.checks), form)
+        if judgement.error:
+            self.fail(record, judgement.error.kind, str(judgement.error), completion.text)
+            record.fixable = judge(Submission(completion, lenient=True, checks=task.checks), form).error is None
+        elif judgement.parsed:
+            record.outcome = judgement.parsed.how
             if task.expected is not NO_ANSWER:
-                record.correct = parsed.value == task.expected
+                record.correct = judgement.parsed.value == task.expected
 
-    async def check_alive(self, when: str) -> None:
+    async def check_alive(self, when: str, *, after_crash: bool = False) -> None:
         """Tell a failed request from a dead server."""
-        down = await self.run(trouble(self.server.endpoint))
-        if down and getattr(down, "status", None) in _DEAD:
+        check = outage_after_crash if after_crash else outage
+        if down := await self.run(check(self.server.endpoint)):
             why = "even its health check timed out." if isinstance(down, DeadlineExceeded) else down
             raise ServerDown(f"the server stopped answering {when}: {why}")
         if perf_counter() - self._last_heard > LONG_SILENCE_SECONDS:  # an engine can hang behind a live health route
-            ping = ChatRequest(self.target.model, as_messages("Say hi."), {"max_tokens": 1}, probe=True)
+            ping = ChatRequest(self.target.model, as_messages("Say hi."), {}, max_tokens=1, is_probe=True)
             await self.send(result := Record("ping", "prompt", ""), ping)
             if result.outcome == "timeout":
                 raise ServerDown(f"the server hangs {when}: even a request for one token timed out. Restart it.")
@@ -127,12 +125,13 @@ class Sender:
     async def check_survived(self, record: Record) -> None:
         """The same after a request that ran alone, and so is the likely cause."""
         if record.outcome in BROKE_DOWN:
-            await asyncio.sleep(_SETTLE_SECONDS)
-            await self.check_alive(f"right after it was sent the schema {record.schema} in the mode {record.mode}")
+            await self.check_alive(
+                f"right after it was sent the schema {record.schema} in the mode {record.mode}", after_crash=True
+            )
 
     def token_limit(self, messages: Messages) -> int:
         """By default half of what the SDK would allow, so that a repair, which quotes the reply, fits as well."""
-        return self.config.max_tokens or Budget(self.server, None).tokens(messages) // 2
+        return self.config.max_tokens or Budget(None, self.target.context).tokens(messages) // 2
 
     def fail(self, record: Record, outcome: str, error: str, reply: str = "") -> None:
         if outcome == "timeout":  # the SDK's message names its own option

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from time import perf_counter
 
-from nimkit.protocol.completion import Completion
+from nimkit.types.completion import Completion
 
 
 class Stopwatch:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from nimkit import AsyncClient, DeadlineExceeded, Mode, NimkitError
-from nimkit.server.retries import Line
+from nimkit.server.context import RequestContext
 from nimkit.server.server import Server
 from nimkit.transport.async_driver import AsyncDriver
 from nimkit.transport.endpoint import Endpoint
@@ -66,8 +66,9 @@ async def _probe(config: Config) -> Target:
 def _habits(endpoint: Endpoint) -> Flow[tuple[int | None, bool]]:
     """The model's context in tokens, where the server says it, and whether its connections can be used again."""
     server, deadline = Server(endpoint), Deadline(_PROBE_SECONDS)
+    context = None
     with suppress(NimkitError):
-        yield from server.find_model(Line(endpoint, deadline, retries=0))
+        context = (yield from server.find_model(RequestContext(endpoint, deadline, retries=0), None)).context
     response = yield Fetch("/v1/models", deadline)
     # llama.cpp hangs up after each stream without saying so. With no retry, the next request would count as failed.
-    return server.context, response.headers.get("server") != "llama.cpp"
+    return context, response.headers.get("server") != "llama.cpp"

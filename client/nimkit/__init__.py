@@ -4,14 +4,14 @@ from nimkit.clients.async_client import AsyncClient
 from nimkit.clients.client import Client
 from nimkit.clients.session import AsyncSession, Session
 from nimkit.clients.stream import AsyncStream, Stream
-from nimkit.engine.guardrails import GuardedInput, GuardedOutput, all_of
-from nimkit.engine.settings import Options
+from nimkit.engine.guardrails import all_of
 from nimkit.errors import (
     AccessDenied,
     ContextOverflow,
     DeadlineExceeded,
     GuardrailViolation,
     ModelNotFound,
+    ModelRequired,
     NimkitError,
     OutputError,
     Problem,
@@ -26,12 +26,13 @@ from nimkit.errors import (
     ToolError,
     UsageError,
 )
-from nimkit.protocol.completion import Usage
-from nimkit.protocol.spellings import Mode
 from nimkit.reply import Parsed, parse
 from nimkit.schema import strict_schema, wire_schema
-from nimkit.server.probe import Finding
-from nimkit.server.verdict import Capabilities
+from nimkit.types.capabilities import Capabilities, Finding
+from nimkit.types.completion import Usage
+from nimkit.types.guardrails import GuardedInput, GuardedOutput
+from nimkit.types.modes import Mode
+from nimkit.types.options import Options
 from nimkit.types.result import Attempt, Downgrade, Result, ToolRun
 
 __all__ = [
@@ -51,6 +52,7 @@ __all__ = [
     "GuardrailViolation",
     "Mode",
     "ModelNotFound",
+    "ModelRequired",
     "NimkitError",
     "Options",
     "OutputError",

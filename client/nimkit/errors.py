@@ -3,7 +3,8 @@
 NimkitError
 ├── UsageError               the call cannot work as written
 │   ├── SchemaError          ... because of its contract
-│   └── PromptError          ... because of its prompt
+│   ├── PromptError          ... because of its prompt
+│   └── ModelRequired        ... because it names none of the server's several models
 ├── ServerError              no usable reply came
 │   ├── ServerUnreachable    no connection, or it broke
 │   ├── ServerBusy           overloaded or still loading
@@ -59,6 +60,14 @@ class SchemaError(UsageError):
 
 class PromptError(UsageError):
     """The prompt is neither text nor messages that can be sent."""
+
+
+class ModelRequired(UsageError):
+    """The server has several `models`, and the call names none."""
+
+    def __init__(self, message: str, models: Sequence[str]) -> None:
+        super().__init__(message)
+        self.models = tuple(models)
 
 
 class ServerError(NimkitError):

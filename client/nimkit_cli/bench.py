@@ -78,7 +78,7 @@ def run(
         raise typer.BadParameter("give the server as --url (or NIM_BASE_URL), and a folder as --out.")
     if (shards is None) != (shard is None) or (shards and processes > 1):
         raise typer.BadParameter("give --shard and --shards together, and neither with --processes.")
-    from nimkit.protocol.spellings import MODES
+    from nimkit.types.modes import MODES
     from nimkit_bench import config
     from nimkit_bench.gates import Thresholds
     from nimkit_bench.workloads import NAMES

@@ -17,7 +17,7 @@ _SERVED_BY = {
 def probe(url: Url, model: Model = None, api_key: ApiKey = None, as_json: AsJson = False) -> None:
     """Show which constraints a server really enforces."""
     from nimkit import Client
-    from nimkit.protocol.spellings import FIELDS
+    from nimkit.protocol.constraints import MODE_FIELDS
 
     with Client(url, model, api_key) as client:
         found = client.capabilities(full=True)
@@ -27,7 +27,7 @@ def probe(url: Url, model: Model = None, api_key: ApiKey = None, as_json: AsJson
         show(f"{found.model} at {client.base_url}\n")
         table(
             ["Mode", "Request field", "Verdict", "Evidence"],
-            [(mode, field, (seen := found.spellings[mode]).status, seen.detail) for mode, field in FIELDS.items()],
+            [(mode, field, (seen := found.spellings[mode]).status, seen.detail) for mode, field in MODE_FIELDS.items()],
         )
         show(f"\nThe SDK will use: {found.mode}" + (", with schemas in the strict form" if found.strict else ""))
         if found.mode in ("json_object", "prompt") and found.conclusive:

@@ -39,7 +39,7 @@ def _checked(function: Any, reference: str) -> Assistant:
             session = function(client, **options) if isfunction(function) else None
         except TypeError as error:
             raise UsageError(f"{shape}, and lets the options set `store` and `id` ({error}).") from error
-        if not isinstance(session, Session | AsyncSession) or session._client is not client:
+        if not isinstance(session, Session | AsyncSession) or session.client is not client:
             raise UsageError(f"{shape}, on the client that it is given.")
         if session.id != options.get("id", session.id):  # then it has dropped the store too
             raise UsageError(f"{shape}. It does not pass the options on.")

@@ -11,7 +11,7 @@ from typing import get_args
 
 from nimkit.errors import ErrorKind, UsageError
 from nimkit.observe.record import Record
-from nimkit.protocol.completion import MALFORMED
+from nimkit.protocol.responses import MALFORMED
 
 MEANINGS = {
     "fenced": "The model wraps its JSON in Markdown, which no enforced constraint allows. After an upgrade the "

@@ -7,8 +7,9 @@ from secrets import token_hex
 from time import time
 from typing import Any
 
-from nimkit import Attempt, Result, Usage
-from nimkit.protocol.completion import Completion
+from nimkit import Attempt, Usage
+from nimkit.engine import Report
+from nimkit.protocol.history import tool_call_entry
 
 Json = dict[str, Any]
 
@@ -23,16 +24,20 @@ def summary(attempts: Sequence[Attempt]) -> Json:
 
 
 class Answer:
-    def __init__(self, model: str, outcome: Result[Any] | Completion, attempts: Sequence[Attempt], bare: bool) -> None:
-        self._head = {"id": f"chatcmpl-{token_hex(12)}", "created": int(time()), "model": model}
+    def __init__(self, report: Report[Any], bare: bool) -> None:
+        outcome, attempts = report.result, report.attempts
+        self._head = {"id": f"chatcmpl-{token_hex(12)}", "created": int(time()), "model": report.model}
         self._summary = summary(attempts)
         self._usage = _usage(sum((attempt.usage for attempt in attempts), Usage()))
         self._message: Json = {"role": "assistant", "content": None}
-        if isinstance(outcome, Result):
+        if outcome:
             self._message["content"], self._finish = outcome.value if bare else outcome.json, "stop"
         else:
             # Words beside a tool call were never validated, and clients parse any content as the answer.
-            self._message["tool_calls"], self._finish = _tool_calls(outcome), outcome.finish_reason
+            self._message["tool_calls"], self._finish = (
+                list(map(tool_call_entry, attempts[-1].tool_calls)),
+                attempts[-1].finish_reason,
+            )
         if reasoning := attempts[-1].reasoning:
             self._message |= {"reasoning_content": reasoning, "reasoning": reasoning}
 
@@ -56,13 +61,6 @@ class Answer:
     def _chunk(self, delta: Json, finish_reason: str | None = None) -> Json:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         return {**self._head, "object": "chat.completion.chunk", "choices": [choice]}
-
-
-def _tool_calls(completion: Completion) -> list[Json]:
-    return [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        for call in completion.tool_calls
-    ]
 
 
 def _usage(usage: Usage) -> Json:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import nimkit
-from nimkit.protocol.faults import complaint
+from nimkit.protocol.wording import error_message
 
 _SHOWN = 500  # characters of the server's own words
 _TYPES = {401: "authentication_error", 422: "output_error", 429: "rate_limit_error"}
@@ -91,5 +91,5 @@ def _upstream(error: nimkit.ServerError) -> GatewayError:
 
 
 def _said(body: str) -> str:
-    words = complaint(body)[:_SHOWN]
+    words = error_message(body)[:_SHOWN]
     return f": {words}" if words else "."

@@ -7,16 +7,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable
-from copy import copy
-from typing import Any, NoReturn, TypeAlias
+from dataclasses import replace
+from typing import Any, TypeAlias
 
-from nimkit import SchemaError
-from nimkit.engine.call import Call
-from nimkit.engine.settings import Settings
-from nimkit.protocol.completion import Completion
+from nimkit.engine import ContractSummary, Judgement, Submission, judge
 from nimkit.schema import Contract, contract_for
-from nimkit.server.server import Server
-from nimkit.types.steps import Await, Flow
+from nimkit.types.steps import Await, Deadline, Flow
 from nimkit_gateway.limits import KIB
 from nimkit_gateway.requests import ConstrainedRequest, read_request
 
@@ -36,11 +32,11 @@ async def order_in(route: str, raw: bytes, offload: Offload) -> ConstrainedReque
     return read_request(route, raw) if len(raw) <= _LIGHT_BODY else await offload(read_request, route, raw)
 
 
-async def contract_of(order: ConstrainedRequest, offload: Offload) -> Contract[Any]:
+async def contract_of(order: ConstrainedRequest, offload: Offload) -> Contract[Any] | ContractSummary:
     if len(order.schema_json) <= _LIGHT_SCHEMA and is_plain(schema := json.loads(order.schema_json)):
         return contract_for(schema)
-    outline: Outline = await offload(_outline, order.schema_json, order.constraint.regex)
-    return outline
+    summary: ContractSummary = await offload(_summary, order.schema_json, order.constraint.regex)
+    return summary
 
 
 def is_plain(schema: dict[str, Any]) -> bool:
@@ -83,56 +79,28 @@ def _few_words(node: dict[str, Any], keyword: str) -> bool:
     return isinstance(words, list) and len(words) <= _LIGHT_NODES and all(isinstance(word, str) for word in words)
 
 
-class Outline(Contract[Any]):
-    """What requests need of a contract that was compiled in a worker, and that judges replies only there."""
+def judge_for(
+    contract: Contract[Any] | ContractSummary, order: ConstrainedRequest, offload: Offload, deadline: float
+) -> Callable[[Submission], Flow[Judgement[Any]]]:
+    ends = Deadline(deadline)
 
-    def __init__(self, contract: Contract[Any]) -> None:
-        self.name, self.text, self.fingerprint = contract.name, contract.text, contract.fingerprint
-        self.wire_json, self.is_object, self.stray_field = contract.wire_json, contract.is_object, contract.stray_field
-        self._strict: Outline | SchemaError
-        try:
-            self._strict = self if contract.strict is contract else Outline(contract.strict)
-        except SchemaError as error:
-            self._strict = error
+    def judge_somewhere(submission: Submission) -> Flow[Judgement[Any]]:
+        completion = submission.completion
+        size = len(completion.text) + (len(completion.reasoning) if order.tools else 0)
+        if isinstance(contract, Contract) and size <= _LIGHT_REPLY:
+            return judge(submission, contract)
+        without_request = replace(submission, completion=replace(completion, request=b""))
+        judgement: Judgement[Any] = yield Await(offload(_judge, without_request, order.schema_json), ends)
+        return judgement
 
-    @property
-    def strict(self) -> Outline:
-        if isinstance(self._strict, SchemaError):
-            raise copy(self._strict)
-        return self._strict
-
-    def dump(self, value: Any) -> Any:
-        return value
-
-    def validate(self, data: Any, text: str) -> NoReturn:
-        raise TypeError("an outline cannot validate")
+    return judge_somewhere
 
 
-class IsolatedCall(Call[Any]):
-    def __init__(
-        self, server: Server, contract: Contract[Any], settings: Settings, order: ConstrainedRequest, offload: Offload
-    ):
-        super().__init__(server, contract, settings)
-        self._schema_json, self._offload = order.schema_json, offload
-
-    def examine(
-        self, test: Callable[..., Any], completion: Completion, form: Contract[Any] | None, *options: Any
-    ) -> Flow[Any]:
-        if len(completion.text) <= _LIGHT_REPLY and not isinstance(form, Outline):
-            return test(completion, form, *options)
-        schema_json = None if form is None else self._schema_json
-        job = self._offload(_examine, test, completion, schema_json, form is not self.contract, options)
-        return (yield Await(job, self.line.deadline))
-
-
-def _outline(schema_json: bytes, regex: str | None) -> Outline:
+def _summary(schema_json: bytes, regex: str | None) -> ContractSummary:
     if regex:  # `a)|(b` is no expression, yet wrapped in anchors it would become one that they do not hold
         contract_for({"pattern": regex})
-    return Outline(contract_for(json.loads(schema_json)))
+    return ContractSummary.of(contract_for(json.loads(schema_json)))
 
 
-def _examine(
-    test: Callable[..., Any], completion: Completion, schema_json: bytes | None, strict: bool, options: tuple[Any, ...]
-) -> Any:
-    contract = contract_for(json.loads(schema_json)) if schema_json else None
-    return test(completion, contract.strict if contract and strict else contract, *options)
+def _judge(submission: Submission, schema_json: bytes) -> Judgement[Any]:
+    return judge(submission, contract_for(json.loads(schema_json)))

@@ -13,7 +13,7 @@ VALUES = 100_000
 MODEL_NAME = 256
 
 BODY_SECONDS = 30.0  # for a body to arrive
-MODELS = 32  # whose verdicts are kept
+CALLERS = 1024  # whose lessons are kept
 
 WORKERS = 2
 JOB_CPU_SECONDS = 0.7

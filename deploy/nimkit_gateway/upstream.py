@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from copy import copy
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import lru_cache
 from time import monotonic
 
-from nimkit.server.health import trouble
+from nimkit.server.caller import Caller
+from nimkit.server.health import check_health
 from nimkit.server.server import Server
 from nimkit.transport.async_driver import AsyncDriver
 from nimkit.transport.endpoint import Endpoint
 from nimkit.transport.http import AsyncPool
-from nimkit_gateway.limits import MODELS
+from nimkit_gateway.limits import CALLERS
 
 _HEALTH_SECONDS = 1.0  # anyone may ask for it, so the server is asked at most this often
 _HEALTH_WAIT = 1.0
@@ -41,19 +41,9 @@ class Upstream:
         self._ready = False
         self._health: asyncio.Task[None] | None = None
         self._health_expires = 0.0
-        self._servers = lru_cache(MODELS)(lambda model: Server(endpoint, model))
-
-    @contextmanager
-    def server(self, model: str | None) -> Iterator[Server]:
-        """Verdicts are shared. What a call reads out of complaints is shared only if the call then succeeds.
-
-        Servers echo a caller's words, so a field named "context length is 9" would otherwise cut everyone's answers.
-        """
-        shared = self._servers(model)
-        own = copy(shared)
-        own.quirks = copy(shared.quirks)
-        yield own
-        shared.model, shared.context, shared.quirks = own.model, own.context, own.quirks
+        server = Server(endpoint)
+        self.caller = lru_cache(CALLERS)(lambda name: Caller(server))
+        """What the requests of one key have taught."""
 
     @asynccontextmanager
     async def pool(self, probe: bool = False) -> AsyncIterator[AsyncPool]:
@@ -84,7 +74,7 @@ class Upstream:
 
     async def _check(self) -> None:
         async with self.pool() as pool:
-            self._ready = await AsyncDriver(pool, trouble(pool.endpoint)).run() is None
+            self._ready = await AsyncDriver(pool, check_health(pool.endpoint)).run() is None
 
     async def _close_if_over(self, lease: _Lease, probe: bool) -> None:
         if lease is not self._leases[probe] and not lease.calls:

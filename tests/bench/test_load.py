@@ -7,7 +7,7 @@ from statistics import mean, stdev
 import pytest
 
 from nimkit import Usage
-from nimkit.protocol.completion import Completion
+from nimkit.types.completion import Completion
 from nimkit_bench.monitor import read_gauges
 from nimkit_bench.stopwatch import Stopwatch
 from nimkit_bench.suites.load import arrivals

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nimkit
-from nimkit.protocol.completion import ToolCall
 from nimkit.protocol.events import ErrorEvent, StreamReader
+from nimkit.types.completion import ToolCall
 from tests.clients import PROMPT, Fake, Order, delta, events
 from tests.support import rows
 

@@ -96,11 +96,11 @@ def listed(place, echo):
 @pytest.mark.parametrize(
     ("mode", "message", "expected"),
     [
-        ("nvext", "unknown field `guided_json`, expected one of `greed_sampling`", "spelling"),
+        ("nvext", "unknown field `guided_json`, expected one of `greed_sampling`", "mode"),
         ("nvext", "unknown field `speed`, expected one of `guided_json`, `json_schema`", None),
-        ("structured_outputs", "Validation: Unsupported parameter(s): `structured_outputs`", "spelling"),
-        ("guided_json", "Unrecognized request argument supplied: guided_json", "spelling"),
-        ("nvext", listed("nvext", "{'guided_json': {'title': 'grammar'}}"), "spelling"),
+        ("structured_outputs", "Validation: Unsupported parameter(s): `structured_outputs`", "mode"),
+        ("guided_json", "Unrecognized request argument supplied: guided_json", "mode"),
+        ("nvext", listed("nvext", "{'guided_json': {'title': 'grammar'}}"), "mode"),
         ("guided_json", listed("speed", "{'guided_json': {'pattern': 'x'}}"), None),
         ("json_schema", "The provided JSON schema contains features not supported by xgrammar.", "schema"),
         ("json_schema", "Failed to compile json grammar: x", "schema"),

@@ -129,7 +129,7 @@ def test_a_probe_that_thought_used_up_gets_a_larger_budget():
 
 @pytest.mark.parametrize(
     "trouble",
-    [completion(None, "length", reasoning="Hm"), completion('{"co', "length"), error(429, "slow"), error(500, "oops")],
+    [completion(None, "length", reasoning="Hm"), completion('{"co', "length"), error(500, "oops")],
 )
 def test_a_probe_that_cannot_tell_is_unknown_and_not_kept(trouble):
     server = Fake(probe=trouble)
@@ -149,9 +149,41 @@ def test_an_unknown_verdict_falls_back_on_the_last_proven_mode():
     assert not client.capabilities().conclusive
 
 
-def test_a_stalled_probe_leaves_time_for_the_call(nim_mock, connect):
+def test_a_probe_in_a_long_queue_is_waited_for(nim_mock, connect, monkeypatch):
+    monkeypatch.setattr("nimkit.server.detector.PROBE_SECONDS", 0.05)
+    nim_mock.configure(ttft_ms=300)
+    result = connect(nim_mock.url).generate(Order, PROMPT)
+    assert (result.mode, result.downgrades) == ("json_schema", ())
+
+
+def test_a_probe_that_outlasts_the_deadline_sends_nothing_unconstrained(nim_mock, connect):
     nim_mock.configure(compile_ms=5000)
-    assert connect(nim_mock.url).generate(Order, PROMPT, deadline=1).mode == "prompt"
+    with pytest.raises(nimkit.DeadlineExceeded):
+        connect(nim_mock.url).generate(Order, PROMPT, deadline=0.5)
+    assert nim_mock.requests == []
+
+
+def test_a_stalled_probe_leaves_time_for_a_call_in_the_last_proven_mode(nim_mock, connect, monkeypatch):
+    client = connect(nim_mock.url, verdict_seconds=0)
+    client.generate(Order, PROMPT)
+    monkeypatch.setattr("nimkit.server.detector.PROBE_SECONDS", 0.05)
+    nim_mock.configure(ttft_ms=300)
+    result = client.generate(Order, PROMPT)
+    assert (result.mode, reasons(result)) == ("json_schema", [("json_schema", "undetected")])
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_server_too_busy_for_a_probe_keeps_its_grammar(status):
+    server = Fake(probe=error(status, "slow"))
+    client = server.client()
+    for _ in range(5):  # past the allowance for repeated probes
+        assert not client.capabilities().conclusive
+        with pytest.raises(nimkit.ServerBusy):
+            client.generate(Order, PROMPT)
+    assert server.requests == []
+    busy = iter(range(6))
+    server.probe = lambda body: honour_json_schema(body) if next(busy, None) is None else error(status, "slow")
+    assert client.generate(Order, PROMPT).mode == "json_schema"
 
 
 def test_a_refused_key_is_an_error_and_no_verdict():
@@ -212,7 +244,7 @@ def test_a_schema_that_goes_unenforced_is_repaired_and_probes_at_a_bounded_rate(
     assert 2 <= len(server.probes) <= 5
 
 
-def test_a_refused_schema_drops_a_rung_for_that_schema_alone():
+def test_a_refused_schema_steps_down_for_that_schema_alone():
     def reply(body):
         if "customer" in json.dumps(body.get("response_format", {})):
             return error(400, "Grammar error: Unimplemented keys")
@@ -267,7 +299,7 @@ def test_the_strict_form_goes_only_to_a_server_that_demands_it(nim_mock):
         ({"type": "object", "properties": {"n": {"enum": list(range(1001))}}, "required": ["n"]}, "limit"),
     ],
 )
-def test_a_contract_with_no_strict_form_drops_a_rung_before_it_is_sent(nim_mock, contract, detail):
+def test_a_contract_with_no_strict_form_steps_down_before_it_is_sent(nim_mock, contract, detail):
     nim_mock.configure(profile="openai-strict")
     nim_mock.script({"n": 1})
     with nimkit.Client(nim_mock.url) as client:

@@ -10,8 +10,10 @@ from tests.mock.support import post
 from tests.templates.rendering import GEMMA_2, TEMPLATES, load, render
 from tests.templates.turns import ANSWER, SCENARIOS, SYSTEM, WRONG, Conversation, Stock
 
+NEMO = "mistralai-Mistral-Nemo-Instruct-2407"
 
-def behind_template(template, model, must_be_shown):
+
+def behind_template(template, model, must_be_shown, loses_system_text=False):
     """A responder that refuses what the template refuses, and fails the test if the prompt lacks something."""
 
     def respond(body):
@@ -19,7 +21,8 @@ def behind_template(template, model, must_be_shown):
             prompt = render(template, body)
         except TemplateError as error:
             return Fault("400", message=str(error))
-        assert [text for text in must_be_shown if text not in prompt] == [], prompt
+        lost = body["messages"][0]["content"] if loses_system_text and body["messages"][-1]["role"] == "tool" else ""
+        assert [text for text in must_be_shown if text not in prompt + lost] == [], prompt
         return model(body)
 
     return respond
@@ -41,7 +44,7 @@ def test_turns_complete_and_the_model_is_shown_everything(name, scenario, stream
     # Llama is served with the parser llama3_json.
     quirks = ["streamed_json_as_call"] if TEMPLATES[name] == "llama-3" else []
     with Mock(quirks=quirks) as mock:
-        mock.respond(behind_template(template, conversation.respond, conversation.must_be_shown))
+        mock.respond(behind_template(template, conversation.respond, conversation.must_be_shown, name == NEMO))
         conversation.hold(mock, streamed=streamed)
 
 
@@ -88,7 +91,7 @@ def test_a_rule_has_the_templates_own_words(rule, name):
 
 
 def test_mistral_nemo_loses_the_system_text_after_a_result():
-    template = load("mistralai-Mistral-Nemo-Instruct-2407")
+    template = load(NEMO)
     assert "Be brief." in render(template, {"messages": ORDINARY["a second turn"]})
     assert "Be brief." not in render(template, {"messages": ORDINARY["one call"]})
 

@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import TypeVar
 
 from nimkit import Mode
-from nimkit.protocol.completion import Completion
+from nimkit.types.completion import Completion
 from nimkit_bench.config import MOST_IN_FLIGHT
 from nimkit_bench.plan import Block
 from nimkit_bench.records import BROKE_DOWN, Record

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from textwrap import shorten
 
-from nimkit.protocol.spellings import MODES
+from nimkit.types.modes import MODES
 from nimkit_bench.records import NOT_THE_SCHEMAS, VALID
 from nimkit_bench.stats import overlap
 from nimkit_bench.summary.capacity import NEEDED_SHARE, best_load, goodput_bounds, reached

@@ -7,16 +7,18 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from nimkit.clients.base import READY_SECONDS, BaseClient, Schema
-from nimkit.clients.session import AsyncSession, SessionOptions
+from nimkit.clients.session import AsyncSession
 from nimkit.clients.stream import AsyncStream
+from nimkit.conversation.conversation import Conversation
+from nimkit.engine import Call
 from nimkit.engine.batch import Outcome
-from nimkit.engine.settings import Options
 from nimkit.server.health import until_ready
-from nimkit.server.verdict import Capabilities
 from nimkit.transport.async_driver import AsyncDriver, run_batch
 from nimkit.transport.endpoint import Endpoint
 from nimkit.transport.http import AsyncPool
+from nimkit.types.capabilities import Capabilities
 from nimkit.types.messages import Prompt
+from nimkit.types.options import Options, SessionOptions
 from nimkit.types.result import Result
 
 if TYPE_CHECKING:
@@ -34,15 +36,14 @@ class AsyncClient(BaseClient):
     @overload
     async def generate(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> Result[T]: ...
     async def generate(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]:
-        return await AsyncDriver(self._pool, self._call(schema, prompt, self._settings.merged(options))).run()
+        return await self._start(self._call(schema, prompt, options)).run()
 
     @overload
     def stream(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[Any]: ...
     @overload
     def stream(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[T]: ...
     def stream(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[Any]:
-        flow = self._call(schema, prompt, self._settings.merged(options), stream=True)
-        return AsyncStream(AsyncDriver(self._pool, flow))
+        return AsyncStream(self._start(self._call(schema, prompt, options, stream=True)))
 
     @overload
     def map(
@@ -55,7 +56,7 @@ class AsyncClient(BaseClient):
     async def map(
         self, schema: Any, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
     ) -> AsyncGenerator[Outcome[Any]]:
-        batch = self._batch(schema, concurrency, True, options)
+        batch = self._batch(schema, prompts, concurrency, options, ordered=True)
         async with aclosing(run_batch(self._pool, batch, prompts)) as outcomes:
             async for _, outcome in outcomes:
                 yield outcome
@@ -71,17 +72,20 @@ class AsyncClient(BaseClient):
     def as_completed(
         self, schema: Any, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
     ) -> AsyncGenerator[tuple[int, Outcome[Any]]]:
-        return run_batch(self._pool, self._batch(schema, concurrency, False, options), prompts)
+        return run_batch(self._pool, self._batch(schema, prompts, concurrency, options, ordered=False), prompts)
 
     @overload
     def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> AsyncSession[Any]: ...
     @overload
     def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> AsyncSession[T]: ...
     def session(self, schema: Any, **options: Unpack[SessionOptions]) -> AsyncSession[Any]:
-        return AsyncSession(self, schema, **options)
+        return AsyncSession(self, Conversation(schema, self._settings, options), self._start)
+
+    async def find_model(self) -> str:
+        return await AsyncDriver(self._pool, self._find_model()).run()
 
     async def capabilities(self, full: bool = False) -> Capabilities:
-        return await AsyncDriver(self._pool, self._capabilities(full)).run()
+        return await AsyncDriver(self._pool, self._capabilities(full=full)).run()
 
     async def wait_until_ready(self, timeout: float = READY_SECONDS) -> None:
         await AsyncDriver(self._pool, until_ready(self._server.endpoint, timeout)).run()
@@ -96,6 +100,9 @@ class AsyncClient(BaseClient):
 
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
+
+    def _start(self, call: Call[Any], session: str | None = None) -> AsyncDriver[Result[Any]]:
+        return AsyncDriver(self._pool, self._run(call, session))
 
     def _connect(self, endpoint: Endpoint, http_client: Any) -> None:
         self._pool = AsyncPool(endpoint, http_client)

@@ -6,18 +6,19 @@ import os
 from collections.abc import Mapping
 from typing import Any, TypeAlias, Unpack
 
-from nimkit.engine.batch import Batch
-from nimkit.engine.call import Call
-from nimkit.engine.settings import Options, Settings
+from nimkit.engine import Call, Settings, run_call
+from nimkit.engine.batch import Batch, check_prompts
 from nimkit.observe import Observer, Stats
+from nimkit.protocol.thinking import Thinking
 from nimkit.schema import contract_for
-from nimkit.server.probe import Thinking
-from nimkit.server.retries import Line
+from nimkit.server.caller import Caller
+from nimkit.server.context import RequestContext
 from nimkit.server.server import VERDICT_SECONDS, Server
 from nimkit.server.throttle import Throttle
-from nimkit.server.verdict import Capabilities
 from nimkit.transport.endpoint import Endpoint
+from nimkit.types.capabilities import Capabilities
 from nimkit.types.messages import Prompt, as_messages
+from nimkit.types.options import ClientOptions, Options
 from nimkit.types.result import Result
 from nimkit.types.steps import Deadline, Flow
 
@@ -27,8 +28,6 @@ READY_SECONDS = 3600.0
 
 
 class BaseClient:
-    _pool: Any
-
     def __init__(
         self,
         base_url: str | None = None,
@@ -40,12 +39,12 @@ class BaseClient:
         verdict_seconds: float = VERDICT_SECONDS,
         trace: str | os.PathLike[str] | None = None,
         trace_content: bool = False,
-        **defaults: Unpack[Options],
+        **defaults: Unpack[ClientOptions],
     ) -> None:
         """A client of one server. It is safe to share, and cheapest when reused.
 
         `base_url`, `model` and `api_key` default to NIM_BASE_URL, NIM_MODEL and NIM_API_KEY; with no model,
-        the server's only one is used. `http_client` is your own httpx client, which stays yours to close.
+        the server's only base model is used. `http_client` is your own httpx client, which stays yours to close.
         What detection finds is kept for `verdict_seconds`. Any option of a call sets its default.
         `trace` is a file that gets a record of each call; `trace_content` adds prompts, replies and values.
         """
@@ -53,8 +52,9 @@ class BaseClient:
             base_url or os.environ.get("NIM_BASE_URL"), api_key or os.environ.get("NIM_API_KEY"), headers
         )
         self.base_url = endpoint.url
-        self._server = Server(endpoint, model or os.environ.get("NIM_MODEL") or None, verdict_seconds)
-        self._settings = Settings().merged(defaults)
+        self._server = Server(endpoint, verdict_seconds)
+        self._caller = Caller(self._server)
+        self._settings = Settings(model or os.environ.get("NIM_MODEL") or None).merged(defaults)
         self._observer = Observer(trace, trace_content)
         self._connect(endpoint, http_client)
 
@@ -63,34 +63,47 @@ class BaseClient:
         """How this client's calls have ended so far. It is a copy, so two can be compared."""
         return self._observer.stats
 
+    @property
+    def model(self) -> str | None:
+        """The model of calls that name none. Unless the client was given one, None until the server is asked."""
+        if self._settings.model:
+            return self._settings.model
+        listed = self._server.default_model
+        return listed.name if listed else None
+
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.base_url!r}, model={self._server.model!r})"
+        return f"{type(self).__name__}({self.base_url!r}, model={self.model!r})"
 
     def _connect(self, endpoint: Endpoint, http_client: Any) -> None:
         raise NotImplementedError
 
-    def _call(
-        self,
-        schema: Any,
-        prompt: Prompt,
-        settings: Settings,
-        stream: bool = False,
-        throttle: Throttle | None = None,
-    ) -> Flow[Result[Any]]:
-        messages = as_messages(prompt)
-        call: Call[Any] = Call(self._server, schema, settings, stream, throttle)
-        return self._observer.watch(call, messages, call.generate(messages))
+    def _call(self, schema: Any, prompt: Prompt, options: Options, *, stream: bool = False) -> Call[Any]:
+        return Call(contract_for(schema), as_messages(prompt), self._settings.merged(options), schema, stream=stream)
 
-    def _batch(self, schema: Any, concurrency: int, ordered: bool, options: Options) -> Batch[Any]:
-        settings = self._settings.merged(options)
-        contract_for(schema)  # a bad contract is one error now, not one for each prompt
+    def _run(self, call: Call[Any], session: str | None = None) -> Flow[Result[Any]]:
+        on_end = self._observer.watch(call, self.base_url, session)
+        report = yield from run_call(call, self._caller, on_end)
+        return report.unwrap()
 
-        def call(prompt: Prompt, throttle: Throttle) -> Flow[Result[Any]]:
-            return self._call(schema, prompt, settings, throttle=throttle)
+    def _batch(self, schema: Any, prompts: object, concurrency: int, options: Options, *, ordered: bool) -> Batch[Any]:
+        # What is wrong for all prompts is one error now, not one for each.
+        settings, contract = self._settings.merged(options), contract_for(schema)
+        check_prompts(prompts)
 
-        return Batch(self._server, call, concurrency, ordered)
+        def run(prompt: Prompt, throttle: Throttle) -> Flow[Result[Any]]:
+            return self._run(Call(contract, as_messages(prompt), settings, schema, throttle=throttle))
 
-    def _capabilities(self, full: bool) -> Flow[Capabilities]:
+        return Batch(self._server, run, concurrency, ordered=ordered)
+
+    def _find_model(self) -> Flow[str]:
+        model = yield from self._server.find_model(self._context(), self._settings.model)
+        return model.name
+
+    def _capabilities(self, *, full: bool) -> Flow[Capabilities]:
         settings = self._settings
-        line = Line(self._server.endpoint, Deadline(settings.deadline), settings.retries)
-        return self._server.capabilities(line, Thinking.of([], settings.fields), full)
+        system = [{"role": "system", "content": settings.system}]
+        thinking = Thinking.of(system, settings.fields)
+        return self._server.capabilities(self._context(), settings.model, thinking, full=full)
+
+    def _context(self) -> RequestContext:
+        return RequestContext(self._server.endpoint, Deadline(self._settings.deadline), self._settings.retries)

@@ -6,16 +6,18 @@ from collections.abc import Generator, Iterable
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from nimkit.clients.base import READY_SECONDS, BaseClient, Schema
-from nimkit.clients.session import Session, SessionOptions
+from nimkit.clients.session import Session
 from nimkit.clients.stream import Stream
+from nimkit.conversation.conversation import Conversation
+from nimkit.engine import Call
 from nimkit.engine.batch import Outcome
-from nimkit.engine.settings import Options
 from nimkit.server.health import until_ready
-from nimkit.server.verdict import Capabilities
 from nimkit.transport.driver import Driver, run_batch
 from nimkit.transport.endpoint import Endpoint
 from nimkit.transport.http import Pool
+from nimkit.types.capabilities import Capabilities
 from nimkit.types.messages import Prompt
+from nimkit.types.options import Options, SessionOptions
 from nimkit.types.result import Result
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ class Client(BaseClient):
     def generate(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> Result[T]: ...
     def generate(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> Result[Any]:
         """One value that satisfies `schema`, a type or a JSON Schema, or a NimkitError that says why not."""
-        return Driver(self._pool, self._call(schema, prompt, self._settings.merged(options))).run()
+        return self._start(self._call(schema, prompt, options)).run()
 
     @overload
     def stream(self, schema: Schema, prompt: Prompt, **options: Unpack[Options]) -> Stream[Any]: ...
@@ -41,7 +43,7 @@ class Client(BaseClient):
     def stream(self, schema: TypeForm[T], prompt: Prompt, **options: Unpack[Options]) -> Stream[T]: ...
     def stream(self, schema: Any, prompt: Prompt, **options: Unpack[Options]) -> Stream[Any]:
         """`generate`, with partial values on the way. Use it in a `with` block."""
-        return Stream(Driver(self._pool, self._call(schema, prompt, self._settings.merged(options), stream=True)))
+        return Stream(self._start(self._call(schema, prompt, options, stream=True)))
 
     @overload
     def map(
@@ -55,7 +57,7 @@ class Client(BaseClient):
         self, schema: Any, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
     ) -> Generator[Outcome[Any]]:
         """A Result or an error for each prompt, in order. What would fail them all is raised."""
-        batch = self._batch(schema, concurrency, True, options)
+        batch = self._batch(schema, prompts, concurrency, options, ordered=True)
         return (outcome for _, outcome in run_batch(self._pool, batch, prompts))
 
     @overload
@@ -70,7 +72,7 @@ class Client(BaseClient):
         self, schema: Any, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
     ) -> Generator[tuple[int, Outcome[Any]]]:
         """`map`, but each outcome comes as soon as it is there, with the index of its prompt."""
-        return run_batch(self._pool, self._batch(schema, concurrency, False, options), prompts)
+        return run_batch(self._pool, self._batch(schema, prompts, concurrency, options, ordered=False), prompts)
 
     @overload
     def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> Session[Any]: ...
@@ -78,11 +80,17 @@ class Client(BaseClient):
     def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> Session[T]: ...
     def session(self, schema: Any, **options: Unpack[SessionOptions]) -> Session[Any]:
         """A conversation whose every turn ends in a value that satisfies `schema`."""
-        return Session(self, schema, **options)
+        conversation: Conversation[Any] = Conversation(schema, self._settings, options)
+        conversation.store.open()
+        return Session(self, conversation, self._start)
+
+    def find_model(self) -> str:
+        """The model of calls that name none. Unless the client was given one, the server is asked."""
+        return Driver(self._pool, self._find_model()).run()
 
     def capabilities(self, full: bool = False) -> Capabilities:
         """What the server really enforces. Probing ends at the first mode that works, unless `full`."""
-        return Driver(self._pool, self._capabilities(full)).run()
+        return Driver(self._pool, self._capabilities(full=full)).run()
 
     def wait_until_ready(self, timeout: float = READY_SECONDS) -> None:
         """Wait for a server that is starting or still loading its model."""
@@ -96,6 +104,9 @@ class Client(BaseClient):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _start(self, call: Call[Any], session: str | None = None) -> Driver[Result[Any]]:
+        return Driver(self._pool, self._run(call, session))
 
     def _connect(self, endpoint: Endpoint, http_client: Any) -> None:
         self._pool = Pool(endpoint, http_client)

@@ -2,74 +2,40 @@
 
 from __future__ import annotations
 
-import os
-import secrets
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, Self, TypeVar, Unpack
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, Unpack
 
-from nimkit.clients.base import BaseClient
 from nimkit.clients.stream import AsyncStream, Stream
-from nimkit.conversation.memory import Memory
-from nimkit.conversation.store import Store
-from nimkit.conversation.tools import Toolbox
-from nimkit.conversation.turn import Conversation
-from nimkit.engine.call import Call
-from nimkit.engine.settings import Options, whole_number
-from nimkit.errors import UsageError
-from nimkit.protocol.request import Message
-from nimkit.schema import contract_for
+from nimkit.conversation.conversation import Conversation
+from nimkit.engine import Call
 from nimkit.transport.async_driver import AsyncDriver
 from nimkit.transport.driver import Driver
-from nimkit.types.messages import Prompt, as_messages
+from nimkit.types.messages import Message, Prompt
+from nimkit.types.options import Options
 from nimkit.types.result import Result
-from nimkit.types.steps import Flow
+
+if TYPE_CHECKING:
+    from nimkit.clients.base import BaseClient
 
 T = TypeVar("T")
+D = TypeVar("D")
+
+Start: TypeAlias = Callable[[Call[Any], str], D]
+"""Gives the driver of a call, for a conversation's id."""
 
 
-class SessionOptions(Options, total=False):
-    system: str | None
-    tools: Sequence[Callable[..., Any]]
-    store: str | os.PathLike[str] | None
-    id: str | None
-    max_steps: int
-    max_turns: int
-
-
-class _Session(Generic[T]):
-    def __init__(
-        self,
-        client: BaseClient,
-        schema: Any,
-        *,
-        system: str | None = None,
-        tools: Sequence[Callable[..., Any]] = (),
-        store: str | os.PathLike[str] | None = None,
-        id: str | None = None,
-        max_steps: int = 8,
-        max_turns: int = 50,
-        **options: Unpack[Options],
-    ) -> None:
-        contract_for(schema)
-        if "" in (store, id):  # an unset variable, most likely; the turns would be lost, or mixed with others'
-            raise UsageError("store and id cannot be empty. Give a value, or leave the option out.")
-        self.id = secrets.token_hex(16) if id is None else str(id)
-        self._client = client
-        self._schema = schema
-        self._settings = client._settings.merged(options)
-        turns = Store(store, self.id)
-        self._conversation = Conversation(
-            as_messages([{"role": "system", "content": system}]) if system else [],
-            Toolbox(tools),
-            turns,
-            Memory(turns, whole_number("max_turns", max_turns, least=0)),
-            whole_number("max_steps", max_steps, least=1),
-        )
+class _Session(Generic[T, D]):
+    def __init__(self, client: BaseClient, conversation: Conversation[T], start: Start[D]) -> None:
+        self.client = client
+        self.id = conversation.id
+        self._conversation = conversation
+        self._start = start
 
     @property
     def history(self) -> list[Message]:
         """Every message of every finished turn, also those that the model is no longer shown."""
-        return [message for turn in self._conversation.store.all() for message in turn.messages]
+        return self._conversation.messages()
 
     def close(self) -> None:
         """Release the store now, and not when the session is collected."""
@@ -81,32 +47,33 @@ class _Session(Generic[T]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _turn(self, prompt: Prompt, options: Options, stream: bool = False) -> Flow[Result[T]]:
-        asked = as_messages(prompt)
-        call: Call[T] = Call(self._client._server, self._schema, self._settings.merged(options), stream)
-        turn = self._conversation.turn(call, asked)
-        return self._client._observer.watch(call, [*self._conversation.system, *asked], turn, session=self.id)
+    def _turn(self, prompt: Prompt, options: Options, *, stream: bool) -> D:
+        return self._start(self._conversation.turn(prompt, options, stream=stream), self.id)
 
 
-class Session(_Session[T]):
+class Session(_Session[T, Driver[Result[T]]]):
     def chat(self, prompt: Prompt, **options: Unpack[Options]) -> Result[T]:
         """One turn: tools as the model asks for them, then an answer that satisfies the contract."""
-        return Driver(self._client._pool, self._turn(prompt, options)).run()
+        return self._turn(prompt, options, stream=False).run()
 
     def stream(self, prompt: Prompt, **options: Unpack[Options]) -> Stream[T]:
         """`chat`, with partial values of the answer. The turn is kept only if it is read to its end."""
-        return Stream(Driver(self._client._pool, self._turn(prompt, options, stream=True)))
+        return Stream(self._turn(prompt, options, stream=True))
 
 
-class AsyncSession(_Session[T]):
+class AsyncSession(_Session[T, AsyncDriver[Result[T]]]):
     async def chat(self, prompt: Prompt, **options: Unpack[Options]) -> Result[T]:
-        return await AsyncDriver(self._client._pool, self._turn(prompt, options)).run()
+        return await self._turn(prompt, options, stream=False).run()
 
     def stream(self, prompt: Prompt, **options: Unpack[Options]) -> AsyncStream[T]:
-        return AsyncStream(AsyncDriver(self._client._pool, self._turn(prompt, options, stream=True)))
+        return AsyncStream(self._turn(prompt, options, stream=True))
+
+    async def read_history(self) -> list[Message]:
+        """`history`, without holding up the event loop while the store is read."""
+        return await asyncio.to_thread(self._conversation.messages)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self.close()
+        await asyncio.to_thread(self.close)

@@ -1,1 +1,1 @@
-"""Conversations: tools, memory, and an answer that satisfies the contract at the end of every turn."""
+"""What a conversation adds to a call: tools that run, and turns that are kept."""

@@ -1,104 +1,68 @@
-"""Plain functions as tools."""
+"""Runs the tools that a model calls."""
 
 from __future__ import annotations
 
 import inspect
-import json
 import logging
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Any, NotRequired, TypeAlias, get_type_hints
-from weakref import WeakKeyDictionary
+from typing import Any
 
+from nimkit.conversation.arguments import read_arguments
+from nimkit.conversation.signature import Signature, signature_of
+from nimkit.engine import Settings, ToolOutcome, Tools
 from nimkit.errors import NimkitError, OutputError, ToolError, UsageError
-from nimkit.protocol.completion import ToolCall
-from nimkit.reply import decode
-from nimkit.schema import Contract, contract_for
+from nimkit.types.completion import Completion, ToolCall
 from nimkit.types.result import ToolRun
 from nimkit.types.steps import Await, Block, Deadline, Flow
 
 log = logging.getLogger("nimkit")
-
-_Form: TypeAlias = tuple[Contract[dict[str, Any]], dict[str, Any]]
-
-# Deriving a tool's contract costs more than a turn, and a server makes a session for each request.
-# A function is known both plain and bound to an object, since binding takes away an argument.
-_FORMS: WeakKeyDictionary[Callable[..., Any], dict[bool, _Form]] = WeakKeyDictionary()
-
-
-class Tool:
-    """The signature gives the schema of the arguments, and the docstring their descriptions."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-        self.name: str = getattr(function, "__name__", "")
-        if not (inspect.isroutine(function) and re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name)):
-            raise UsageError(f"a tool must be a function or method with a plain ASCII name, not {function!r}.")
-        source = getattr(function, "__func__", function)
-        known = _FORMS.setdefault(source, {}) if inspect.isfunction(source) else {}
-        if (bound := source is not function) not in known:
-            known[bound] = self._form()
-        self.contract, self.definition = known[bound]
-
-    def _form(self) -> _Form:
-        import docstring_parser
-
-        doc = docstring_parser.parse(inspect.getdoc(self.function) or "")
-        contract = contract_for(self._arguments_type({param.arg_name: param.description for param in doc.params}))
-        described = {"description": (doc.description or "").strip(), "parameters": json.loads(contract.text)}
-        return contract, {"type": "function", "function": {"name": self.name, **described}}
-
-    def _arguments_type(self, described: dict[str, str | None]) -> Any:
-        """A TypedDict, so that an argument which is left out gets the function's own default."""
-        from pydantic import Field
-        from pydantic.fields import FieldInfo
-        from typing_extensions import TypedDict
-
-        try:
-            hints = get_type_hints(self.function, include_extras=True)
-        except NameError as error:
-            raise UsageError(f"the tool {self.name} has a type that is not at module level: {error}") from error
-        fields: dict[str, Any] = {}
-        for name, parameter in inspect.signature(self.function).parameters.items():
-            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                raise UsageError(f"the tool {self.name} must take each argument by name, and {parameter} is not.")
-            hint = hints.get(name, Any)
-            if described.get(name):
-                hint = Annotated[hint, Field(description=described[name])]
-            if isinstance(parameter.default, FieldInfo):
-                fields[name] = Annotated[hint, parameter.default]
-            else:
-                fields[name] = hint if parameter.default is parameter.empty else NotRequired[hint]
-        return TypedDict(self.name, fields)  # type: ignore[operator]
 
 
 class Toolbox:
     def __init__(self, functions: Sequence[Callable[..., Any]]) -> None:
         if not isinstance(functions, Sequence):
             raise UsageError("tools must be a list of functions.")
-        self._tools = {tool.name: tool for tool in map(Tool, functions)}
-        if len(self._tools) < len(functions):
-            raise UsageError("two tools have the same name, so the model could not tell them apart. Rename one.")
-        self.fields = {"tools": [tool.definition for tool in self._tools.values()]} if functions else None
+        self._tools: dict[str, tuple[Callable[..., Any], Signature]] = {}
+        for function in functions:
+            signature = signature_of(function)
+            if signature.name in self._tools:
+                raise UsageError(f"two tools are named {signature.name}. Rename one, or set its __name__.")
+            self._tools[signature.name] = function, signature
 
-    def run(self, call: ToolCall, deadline: Deadline, ran: list[ToolRun]) -> Flow[str]:
-        """What to tell the model. A tool is added to `ran` as it starts, so that an interrupted turn lists it."""
-        tool = self._tools.get(call.name)
-        if tool is None:
-            return f"Error: there is no tool {call.name!r}. The tools are: {', '.join(self._tools)}."
-        text = call.arguments.strip() or "{}"
+    def offer(self, max_steps: int) -> Tools | None:
+        if not self._tools:
+            return None
+        definitions = [signature.definition for _, signature in self._tools.values()]
+        return Tools({"tools": definitions}, tuple(self._tools), self.run, max_steps)
+
+    def run(
+        self, reply: Completion, settings: Settings, deadline: Deadline, ran: list[ToolRun]
+    ) -> Flow[list[ToolOutcome]]:
+        outcomes = []
+        for call in reply.tool_calls:
+            outcomes.append((yield from self._run_one(call, settings, deadline, ran)))
+        return outcomes
+
+    def _run_one(self, call: ToolCall, settings: Settings, deadline: Deadline, ran: list[ToolRun]) -> Flow[ToolOutcome]:
+        if call.name not in self._tools:
+            problem = f"there is no tool {call.name!r:.80}"
+            return ToolOutcome(f"Error: {problem}. The tools are: {', '.join(self._tools)}.", problem)
+        function, signature = self._tools[call.name]
+        contract = signature.contract.with_context(settings.context)
         try:
-            data = decode(text)
-            arguments = tool.contract.validate(data, text)
+            data, arguments = read_arguments(call.arguments, contract, lenient=settings.lenient)
         except OutputError as error:
-            return "Error: the tool did not run, for its arguments are wrong: " + "; ".join(map(str, error.problems))
+            faults = "; ".join(map(str, error.problems))
+            message = f"Error: the tool did not run, for its arguments are wrong: {faults}"
+            return ToolOutcome(message, problem=f"the arguments of {call.name} are wrong ({faults})")
 
         deadline.check()
         run = ToolRun(call.name, data)
         ran.append(run)
+        positional = [arguments.pop(parameter.name, parameter.default) for parameter in signature.positional]
         try:
-            run.result = yield from _invoke(partial(tool.function, **arguments), deadline)
+            run.result = yield from _invoke(partial(function, *positional, **arguments), deadline)
         except ToolError as error:
             run.result, run.error = f"Error: {error}", error
         except Exception as error:
@@ -107,13 +71,18 @@ class Toolbox:
             # The text of any other exception may hold secrets, so neither the model nor the log sees it.
             log.warning("the tool %s raised %s", call.name, type(error).__name__)
             run.result, run.error = f"Error: the tool failed with {type(error).__name__}.", error
-        return run.result
+        return ToolOutcome(run.result)
 
 
 def _invoke(function: Callable[[], Any], deadline: Deadline) -> Flow[str]:
     from pydantic_core import to_json
 
-    value = function() if inspect.iscoroutinefunction(function) else (yield Block(function, deadline))
+    if inspect.iscoroutinefunction(function):
+        value = function()
+    else:
+        value = yield Block(function, deadline)
     if inspect.isawaitable(value):
         value = yield Await(value, deadline)
-    return value.encode(errors="replace").decode() if isinstance(value, str) else to_json(value).decode()
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()  # half a surrogate pair cannot be sent
+    return to_json(value).decode()

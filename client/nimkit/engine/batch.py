@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import AsyncIterable, Callable, Iterable
 from typing import Generic, TypeAlias, TypeVar
 
-from nimkit.engine.settings import whole_number
 from nimkit.errors import (
     AccessDenied,
     DeadlineExceeded,
@@ -16,10 +15,11 @@ from nimkit.errors import (
     ServerError,
     UsageError,
 )
-from nimkit.server.health import trouble
+from nimkit.server.health import outage
 from nimkit.server.server import Server
 from nimkit.server.throttle import Throttle
 from nimkit.types.messages import Prompt
+from nimkit.types.options import whole_number
 from nimkit.types.result import Result
 from nimkit.types.steps import Flow
 
@@ -127,8 +127,7 @@ class Batch(Generic[T]):
             return True
         if status is not None and status < 500:
             return False
-        down = yield from trouble(self._server.endpoint, _HEALTH_SECONDS)
-        return isinstance(down, ServerError) and not isinstance(down, RequestRejected)
+        return (yield from outage(self._server.endpoint, _HEALTH_SECONDS)) is not None
 
 
 def check_prompts(prompts: object) -> None:

@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from nimkit.errors import ContextOverflow
-from nimkit.protocol.completion import Usage, text_of
-from nimkit.protocol.request import Message
-from nimkit.server.server import Server
+from nimkit.protocol.faults import shows
+from nimkit.protocol.wording import Symptom
+from nimkit.types.completion import Usage
+from nimkit.types.messages import Message, text_of
 
 DEFAULT_TOKENS = 4096
-_GROWTHS, _SHRINKS = 2, 3
+_MOST_GROWTHS, _MOST_SHRINKS = 2, 3
+_LEAST_GROWTH = 1.25
 _LEAST_GUESS = 256
 _LEAST_USEFUL = 8
 _CHARACTERS_PER_TOKEN = 3  # on the safe side for English and JSON; the server corrects a wrong guess
-
-_BLAMES_THE_BUDGET = re.compile(r"requested|too large|greater than", re.I)
+_CHARACTERS_AROUND_A_MESSAGE = 24
 
 
 class Budget:
     """The caller's own limit is a hard cap. Ours fits the room that is left, and grows when it was too small."""
 
-    def __init__(self, server: Server, cap: int | None) -> None:
-        self._server = server
+    def __init__(self, cap: int | None, context: int | None = None) -> None:
         self._cap = cap
         self._wanted = DEFAULT_TOKENS
         self._room: int | None = None
         self._sent = self._growths = self._shrinks = 0
+        self.context = context
+        """The model's context in tokens, where it is known."""
         self.can_trim = False
         """A conversation would rather drop old turns than squeeze the answer."""
 
@@ -37,22 +38,19 @@ class Budget:
     def tokens(self, messages: Sequence[Message]) -> int:
         if self._cap:
             return self._cap
-        room = self._room
-        if room is None and (context := self._server.context):
-            characters = sum(len(text_of(message.get("content"))) + 24 for message in messages)
-            room = max(context - characters // _CHARACTERS_PER_TOKEN, min(_LEAST_GUESS, context // 2), self._least())
+        room = self._room or self._estimated_room(messages)
         self._sent = min(self._wanted, room or self._wanted)
         return self._sent
 
     def grow(self, usage: Usage) -> bool:
         """Make room after a reply that was cut; False if there is none to make."""
-        if self._cap or self._growths == _GROWTHS:
+        if self._cap or self._growths == _MOST_GROWTHS:
             return False
-        if self._server.context and usage.prompt_tokens:
-            self._room = self._server.context - usage.prompt_tokens
+        if self.context and usage.prompt_tokens:
+            self._room = self.context - usage.prompt_tokens
         elif self._sent < self._wanted:
             return False
-        if self._room is not None and self._room < 1.25 * self._sent:
+        if self._room is not None and self._room < _LEAST_GROWTH * self._sent:
             return False
         self._growths += 1
         self._wanted *= 2
@@ -60,24 +58,42 @@ class Budget:
 
     def shrink(self, overflow: ContextOverflow) -> bool:
         """Ask for less after an overflow; False if the prompt itself is too long."""
-        limit, prompt = overflow.limit, overflow.prompt_tokens
-        self._server.context = limit or self._server.context
-        if self._cap or self._shrinks == _SHRINKS:
+        if shows(overflow, Symptom.PROMPT_HAS_ITS_OWN_LIMIT) and not shows(overflow, Symptom.TOKEN_LIMIT_TOO_HIGH):
+            return False
+        self.context = overflow.limit or self.context
+        if self._cap or self._shrinks == _MOST_SHRINKS:
             return False
         self._shrinks += 1
-        if limit and prompt and (prompt >= limit or "at least" not in overflow.body):
-            self._room = limit - prompt
-        elif _BLAMES_THE_BUDGET.search(overflow.body) or (limit and prompt):
-            self._room = min(self._sent, limit or self._sent) // 2
-        else:
+        room = self._room_after(overflow)
+        if not self._least() <= room < self._sent:
             return False
-        return self._least() <= self._room < self._sent
+        self._room = room
+        return True
 
-    def crowded(self, usage: Usage) -> bool:
+    def is_crowded(self, usage: Usage) -> bool:
         """Whether a reply was cut by the end of a context that trimming would clear."""
-        return (
-            self.can_trim and not self._cap and (self._sent < self._wanted or 0 < usage.completion_tokens < self._sent)
-        )
+        if self._cap or not self.can_trim:
+            return False
+        ended_early = 0 < usage.completion_tokens < self._sent
+        return self._sent < self._wanted or ended_early
+
+    def _estimated_room(self, messages: Sequence[Message]) -> int | None:
+        if not self.context:
+            return None
+        characters = sum(len(text_of(message.get("content"))) + _CHARACTERS_AROUND_A_MESSAGE for message in messages)
+        room = self.context - characters // _CHARACTERS_PER_TOKEN
+        return max(room, min(_LEAST_GUESS, self.context // 2), self._least())
+
+    def _room_after(self, overflow: ContextOverflow) -> int:
+        limit, prompt = overflow.limit, overflow.prompt_tokens
+        half = min(self._sent, limit or self._sent) // 2
+        if not limit or not prompt:
+            return half if shows(overflow, Symptom.TOKEN_LIMIT_TOO_HIGH) else 0
+        if prompt < limit and shows(overflow, Symptom.PROMPT_COUNT_IS_A_MINIMUM):
+            return half
+        return limit - prompt
 
     def _least(self) -> int:
-        return min(DEFAULT_TOKENS, self._server.context or DEFAULT_TOKENS) // 4 if self.can_trim else _LEAST_USEFUL
+        if not self.can_trim:
+            return _LEAST_USEFUL
+        return min(DEFAULT_TOKENS, self.context or DEFAULT_TOKENS) // 4

@@ -2,93 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from inspect import isawaitable
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Generic
 
 from nimkit.errors import GuardrailViolation
-from nimkit.protocol.request import Message
+from nimkit.types.guardrails import GuardedInput, Guardrail, Subject
 from nimkit.types.steps import Await, Deadline, Flow
 
 
-@dataclass(frozen=True, slots=True)
-class GuardedInput:
-    """What is about to be sent. `prompt` is the text of all its `messages`; `contract` is as the caller gave it."""
-
-    prompt: str
-    messages: Sequence[Message]
-    contract: Any
-    task: str
-    context: Any
-    role: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class GuardedOutput:
-    """What is about to be returned: the model's raw text, and the value that passed the contract."""
-
-    text: str
-    value: Any
-    task: str
-    context: Any
-    role: str | None
-
-
-S = TypeVar("S", GuardedInput, GuardedOutput)
-
-Guardrail: TypeAlias = Callable[[S], str | Awaitable[str | None] | None]
-"""Returns None to pass, or the reason to block."""
-
-InputGuardrail: TypeAlias = Guardrail[GuardedInput]
-OutputGuardrail: TypeAlias = Guardrail[GuardedOutput]
-
-
-class all_of(Generic[S]):
+class all_of(Generic[Subject]):
     """One guardrail that runs all of these and reports every failure, not only the first."""
 
-    def __init__(self, *guardrails: Guardrail[S]) -> None:
-        self.guardrails: Sequence[Guardrail[S]] = guardrails
+    def __init__(self, *guardrails: Guardrail[Subject]) -> None:
+        self.guardrails: Sequence[Guardrail[Subject]] = guardrails
 
-    def __call__(self, subject: S) -> str | None:
+    def __call__(self, subject: Subject) -> str | None:
         """For use outside a client, as in a test; a client also awaits members that are async."""
-        flow = _violation(self, subject, Deadline(0))
         try:
-            next(flow)
-        except StopIteration as end:
-            return end.value and str(end.value.reason)
+            next(enforce([self], subject, Deadline(0)))
+        except StopIteration:
+            return None
+        except GuardrailViolation as violation:
+            return violation.reason
         raise TypeError("only a client can run an async guardrail")
 
 
-def enforce(guardrails: Sequence[Guardrail[S]], subject: S, deadline: Deadline) -> Flow[None]:
+def enforce(guardrails: Sequence[Guardrail[Subject]], subject: Subject, deadline: Deadline) -> Flow[None]:
     for guardrail in guardrails:
-        if violation := (yield from _violation(guardrail, subject, deadline)):
-            raise violation
+        if isinstance(guardrail, all_of):
+            yield from _enforce_all(guardrail.guardrails, subject, deadline)
+        else:
+            yield from _enforce_one(guardrail, subject, deadline)
 
 
-def _violation(guardrail: Guardrail[S], subject: S, deadline: Deadline) -> Flow[GuardrailViolation | None]:
-    name, cause = getattr(guardrail, "__name__", type(guardrail).__name__), None
-    reason: object
-    if isinstance(guardrail, all_of):
-        found = []
-        for member in guardrail.guardrails:
-            if violation := (yield from _violation(member, subject, deadline)):
-                found.append(violation)
-        name = ", ".join(violation.name for violation in found)
-        reason = "; ".join(f"{violation.name}: {violation.reason}" for violation in found) or None
-    else:
+def _enforce_all(guardrails: Sequence[Guardrail[Subject]], subject: Subject, deadline: Deadline) -> Flow[None]:
+    violations = []
+    for guardrail in guardrails:
         try:
-            reason = guardrail(subject)
-            if isawaitable(reason):
-                reason = yield Await(reason, deadline)
-        except Exception as error:  # a rule that could not be checked has not been passed
-            reason, cause = f"it raised {type(error).__name__}", error
+            yield from enforce([guardrail], subject, deadline)
+        except GuardrailViolation as violation:
+            violations.append(violation)
+    if violations:
+        names = ", ".join(violation.name for violation in violations)
+        reasons = "; ".join(f"{violation.name}: {violation.reason}" for violation in violations)
+        raise _violation(subject, names, reasons)
+
+
+def _enforce_one(guardrail: Guardrail[Subject], subject: Subject, deadline: Deadline) -> Flow[None]:
+    name = getattr(guardrail, "__name__", type(guardrail).__name__)
+    reason: object
+    try:
+        reason = guardrail(subject)
+        if isawaitable(reason):
+            reason = yield Await(reason, deadline)
+    except Exception as error:  # a rule that could not be checked has not been passed
+        raise _violation(subject, name, f"it raised {type(error).__name__}") from error
     if reason is None:
-        return None
+        return
     if not isinstance(reason, str) or not reason:
         reason = f"it returned {reason!r}; return None to pass, or a reason to block"
-    violation = GuardrailViolation(
-        "input" if isinstance(subject, GuardedInput) else "output", name, reason, subject.task, subject.role
-    )
-    violation.__cause__ = cause
-    return violation
+    raise _violation(subject, name, reason)
+
+
+def _violation(subject: Subject, name: str, reason: str) -> GuardrailViolation:
+    if isinstance(subject, GuardedInput):
+        return GuardrailViolation("input", name, reason, subject.task, subject.role)
+    return GuardrailViolation("output", name, reason, subject.task, subject.role)

@@ -10,16 +10,19 @@ from nimkit.types.steps import Partial
 
 
 class Partials:
-    """`form` is the contract as the next request will carry it."""
+    """Watches each reply as it arrives."""
 
-    def __init__(self, form: Contract[Any]) -> None:
-        self.form = form
-        self._reader = PartialReader(form)
+    def __init__(self, contract: Contract[Any]) -> None:
+        self._contract = self._form = contract
+        self._reader = PartialReader(contract)
         self._source: tuple[PartialReader, int] | None = None
         self._attempt = 0
+        self.is_strict = False
+        """Whether the next request carries the contract's strict form."""
 
     def begin(self) -> None:
-        self._reader = PartialReader(self.form)
+        self._form = self._contract.strict if self.is_strict else self._contract
+        self._reader = PartialReader(self._form)
 
     def see(self, text: str) -> Partial | None:
         return self._hand_out() if self._reader.feed(text) else None
@@ -28,7 +31,7 @@ class Partials:
         return self._hand_out() if self._reader.flush() else None
 
     def _hand_out(self) -> Partial | None:
-        value = self.form.unwrap(self._reader.partial)
+        value = self._form.unwrap(self._reader.partial)
         if value is None:
             return None
         source = (self._reader, self._reader.restarts)

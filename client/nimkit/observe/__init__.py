@@ -1,11 +1,10 @@
 """What happened in each call.
 
-observer  wraps the flow of a call, and tells the three below how it ended
+observer  tells the three below how each call ended
 stats     counters, always on
 trace     the JSON Lines file, and reading it back
 spans     OpenTelemetry
 record    what a trace or a span may say about a call
-summary   the figures of a trace, for `nimkit trace`
 """
 
 from nimkit.observe.observer import Observer

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from os import PathLike
 from threading import RLock
 from time import perf_counter, time
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
+from nimkit.engine import Call, Report
 from nimkit.errors import UsageError
 from nimkit.observe import spans
 from nimkit.observe.record import Ending
 from nimkit.observe.stats import Stats
 from nimkit.observe.trace import TraceFile
-from nimkit.protocol.request import Message
-from nimkit.types.result import Result
-from nimkit.types.steps import Flow
-
-if TYPE_CHECKING:
-    from nimkit.engine.call import Call
-
-T = TypeVar("T")
 
 log = logging.getLogger("nimkit")
 
@@ -41,20 +34,17 @@ class Observer:
         with self._lock:
             return deepcopy(self._stats)
 
-    def watch(
-        self, call: Call[T], messages: Sequence[Message], flow: Flow[Result[T]], session: str | None = None
-    ) -> Flow[Result[T]]:
-        """`flow`, recorded once however it ends. `messages` are the prompt, or what is new in a turn."""
-        began, clock, span = time(), perf_counter(), spans.start(call)
-        try:
-            result = yield from flow
-        except BaseException as error:
-            self._report(Ending(call, messages, session, began, perf_counter() - clock, None, error), span)
-            raise
-        self._report(Ending(call, messages, session, began, perf_counter() - clock, result, result.error), span)
-        return result
+    def watch(self, call: Call[Any], url: str, session: str | None) -> Callable[[Report[Any]], None]:
+        """Notes that a call begins, and gives the function that records its end."""
+        began, clock = time(), perf_counter()
+        span = spans.start(call, url)
 
-    def _report(self, ending: Ending, span: Any) -> None:
+        def on_end(report: Report[Any]) -> None:
+            self._record(Ending(call, report, session, began, perf_counter() - clock), span)
+
+        return on_end
+
+    def _record(self, ending: Ending, span: Any) -> None:
         with self._lock:
             self._stats.count(ending)
         try:

@@ -7,19 +7,16 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from orjson import Fragment
 
+from nimkit.engine import Call, Report
 from nimkit.errors import GuardrailViolation, NimkitError, OutputError
-from nimkit.protocol.request import Message
 from nimkit.schema import Contract
 from nimkit.schema.nodes import compact
 from nimkit.schema.strict import WRAPPER_KEY
-from nimkit.types.result import Attempt, Result, ToolRun
-
-if TYPE_CHECKING:
-    from nimkit.engine.call import Call
+from nimkit.types.result import Attempt
 
 VERSION = 1
 
@@ -31,27 +28,27 @@ _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 @dataclass(slots=True)
 class Ending:
-    """A call that is over. It has both a result and an error if a fallback stood in."""
+    """A call that is over."""
 
     call: Call[Any]
-    messages: Sequence[Message]
+    report: Report[Any]
     session: str | None
     began: float
     seconds: float
-    result: Result[Any] | None
-    error: BaseException | None
+
+    @property
+    def error(self) -> BaseException | None:
+        """What ended the call, or what its fallback stood in for."""
+        result = self.report.result
+        return result.error if result else self.report.error
 
     @property
     def outcome(self) -> Literal["ok", "fallback", "failed", "cancelled"]:
-        if self.result is not None:
-            return "ok" if self.error is None else "fallback"
+        if self.error is None:
+            return "ok"
+        if self.report.result:
+            return "fallback"
         return "failed" if isinstance(self.error, Exception) else "cancelled"
-
-    @property
-    def tools(self) -> Sequence[ToolRun]:
-        if self.result is not None:
-            return self.result.tools
-        return self.error.tools if isinstance(self.error, NimkitError) else ()
 
 
 def kind_of(error: BaseException) -> str:
@@ -60,11 +57,12 @@ def kind_of(error: BaseException) -> str:
 
 
 def facts(ending: Ending) -> Record:
-    call, error = ending.call, ending.error
-    attempts, tools = [], [run.name for run in ending.tools]
+    contract, report, error = ending.call.whole_contract, ending.report, ending.error
+    tools = [run.name for run in report.tools]
+    attempts = []
     prompt = completion = cached = 0
-    for attempt in call.attempts:
-        attempts.append(_attempt(attempt, call.contract, tools))
+    for attempt in report.attempts:
+        attempts.append(_attempt(attempt, contract, tools))
         usage = attempt.usage
         prompt += usage.prompt_tokens
         completion += usage.completion_tokens
@@ -73,13 +71,13 @@ def facts(ending: Ending) -> Record:
         "version": VERSION,
         "time": datetime.fromtimestamp(ending.began, UTC),
         "session": ending.session,
-        "contract": call.contract.name,
-        "fingerprint": call.contract.fingerprint,
-        "model": call.server.model,
-        "mode": call.attempts[-1].mode if attempts else None,
+        "contract": contract.name,
+        "fingerprint": contract.fingerprint,
+        "model": report.model,
+        "mode": report.attempts[-1].mode if attempts else None,
         "outcome": ending.outcome,
         "error": {"kind": kind_of(error)} if isinstance(error, Exception) else None,
-        "downgrades": [{"mode": step.mode, "reason": step.reason} for step in call.rungs.downgrades],
+        "downgrades": [{"mode": step.mode, "reason": step.reason} for step in report.downgrades],
         "attempts": attempts,
         "tools": tools,
         "seconds": ending.seconds,
@@ -91,12 +89,14 @@ def facts(ending: Ending) -> Record:
 
 
 def content(ending: Ending) -> Record:
-    call, record = ending.call, facts(ending)
-    record["messages"] = ending.messages
-    record["schema"] = _schema(call.contract)
+    call, report = ending.call, ending.report
+    record = facts(ending)
+    record["messages"] = report.prompt
+    record["schema"] = _schema(call.whole_contract)
     if call.settings.fields:
         record["fields"] = call.settings.fields
-    for entry, attempt in zip(record["attempts"], call.attempts, strict=True):
+    for entry, attempt in zip(record["attempts"], report.attempts, strict=True):
+        entry["request"] = Fragment(attempt.request_json)
         entry["text"] = attempt.text
         if attempt.reasoning:
             entry["reasoning"] = attempt.reasoning
@@ -104,13 +104,13 @@ def content(ending: Ending) -> Record:
             entry["problems"] = attempt.problems
         if attempt.tool_calls:
             entry["tool_calls"] = attempt.tool_calls
-    if call.rungs.downgrades:
-        record["downgrades"] = list(map(asdict, call.rungs.downgrades))
+    if report.downgrades:
+        record["downgrades"] = list(map(asdict, report.downgrades))
     if isinstance(ending.error, NimkitError):  # the text of any other exception may hold secrets
         record["error"]["message"] = str(ending.error)
-    if ending.result is not None:
+    if report.result is not None:
         # The model's own digits. In valid JSON a line break can only be white space.
-        record["value"] = Fragment(ending.result.json.replace("\n", "").replace("\r", ""))
+        record["value"] = Fragment(report.result.json.replace("\n", "").replace("\r", ""))
     return record
 
 

@@ -6,17 +6,16 @@ import sys
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from nimkit.engine import Call
 from nimkit.observe.record import Ending, facts
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
 
-    from nimkit.engine.call import Call
-
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty")
 
 
-def start(call: Call[Any]) -> Span | None:
+def start(call: Call[Any], url: str) -> Span | None:
     """None unless the application has set up a provider, for which it must have imported the library."""
     otel = sys.modules.get("opentelemetry.trace")
     if otel is None or not hasattr(otel, "get_tracer_provider"):  # another thread may be importing it
@@ -24,12 +23,12 @@ def start(call: Call[Any]) -> Span | None:
     provider = otel.get_tracer_provider()
     if isinstance(provider, (otel.ProxyTracerProvider, otel.NoOpTracerProvider)):
         return None
-    server, settings = urlsplit(call.server.endpoint.url), call.settings
+    server, settings = urlsplit(url), call.settings
     attributes = {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "nvidia.nim",
         "gen_ai.output.type": "json",
-        "gen_ai.request.model": call.server.model,
+        "gen_ai.request.model": settings.model,
         "gen_ai.request.max_tokens": settings.max_tokens,
         "gen_ai.request.stream": call.stream or None,
         **{f"gen_ai.request.{name}": settings.fields.get(name) for name in _SAMPLING},

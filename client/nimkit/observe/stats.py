@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from nimkit.observe.record import Ending, kind_of
+from nimkit.types.result import Attempt
 
 
 @dataclass(slots=True)
@@ -28,14 +29,23 @@ class Stats:
     def count(self, ending: Ending) -> None:
         self.calls += 1
         if ending.error is None:
-            last = ending.call.attempts[-1]
-            self.direct += last.how == "direct"
-            self.fenced += last.how == "fenced"
-            self.scanned += last.how == "scanned"
-            self.fixed += bool(last.fixes)
-            self.repaired += last.repair
+            self._count_value(ending.report.attempts[-1])
         elif ending.outcome == "cancelled":
             self.cancelled += 1
         else:
             self.failed[kind_of(ending.error)] += 1
-            self.fallbacks += ending.outcome == "fallback"
+        if ending.outcome == "fallback":
+            self.fallbacks += 1
+
+    def _count_value(self, attempt: Attempt) -> None:
+        match attempt.how:
+            case "direct":
+                self.direct += 1
+            case "fenced":
+                self.fenced += 1
+            case "scanned":
+                self.scanned += 1
+        if attempt.fixes:
+            self.fixed += 1
+        if attempt.repair:
+            self.repaired += 1

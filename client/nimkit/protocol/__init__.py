@@ -1,1 +1,1 @@
-"""OpenAI-compatible HTTP: spellings, requests, events, error shapes and retries."""
+"""OpenAI's chat API as servers really speak it: routes, fields, events, and the wording of errors."""

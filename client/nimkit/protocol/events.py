@@ -8,11 +8,12 @@ from typing import Any
 
 import orjson
 
-from nimkit.protocol.completion import Completion, ToolCall, read_usage, reasoning_of, text_of, tool_call_parts
+from nimkit.protocol.responses import is_error, read_tool_call, read_usage, reasoning_of
+from nimkit.protocol.tool_calls import distinct_calls
 from nimkit.reply import normal_finish
-
-MAX_REPLY_BYTES = 64 * 2**20
-"""The most that is kept of one response: a whole body, or the text and the open event of a stream."""
+from nimkit.transport.limits import MAX_REPLY_BYTES
+from nimkit.types.completion import Completion, ToolCall
+from nimkit.types.messages import text_of
 
 RUNAWAY_BLANKS = 1024
 """A grammar allows endless white space between tokens, and some models never leave it."""
@@ -33,6 +34,7 @@ class EventSplitter:
         self._data: list[bytes] = []
         self._after_cr = False
         self.held = 0
+        """At most this many bytes of an unfinished event are kept."""
 
     def feed(self, chunk: bytes) -> list[bytes]:
         if self._after_cr:
@@ -57,9 +59,12 @@ class EventSplitter:
                 self._data.append(line.partition(b":")[2])
             elif line.startswith(b"error:"):  # llama.cpp's older way to fail
                 self._data.append(b'{"error":%b}' % line[6:])
-        self.held = self.held + len(chunk) if self._line or self._data else 0
-        if events:
-            self.held = min(self.held, len(chunk))
+        if not self._line and not self._data:
+            self.held = 0
+        elif events:
+            self.held = len(chunk)
+        else:
+            self.held += len(chunk)
         return events
 
 
@@ -68,6 +73,14 @@ class _OpenCall:
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+
+    def is_ended_by(self, fragment: ToolCall) -> bool:
+        """Some servers give every call the index 0, so only a new id or a new name tells two apart."""
+        if not fragment.name:
+            return False
+        if fragment.id and self.id and fragment.id != self.id:
+            return True
+        return bool(self.name and self.arguments) and fragment.name != self.name  # until then, a name may grow
 
 
 class StreamReader:
@@ -100,7 +113,9 @@ class StreamReader:
                     raise
                 self.done = True
                 return
-            if event.get("error") or event.get("object") == "error":
+            if event is None:  # some proxies keep a stream alive with `data: null`
+                continue
+            if is_error(event):
                 raise ErrorEvent(data)
             self._usage = event.get("usage") or self._usage
             if (choices := event.get("choices")) and (text := self._read_choice(choices[0])):
@@ -118,7 +133,7 @@ class StreamReader:
         """None if the stream ended with no finish reason: whatever it held may be cut."""
         if self.finish_reason is None:
             return None
-        calls = tuple(ToolCall(call.id, call.name, "".join(call.arguments)) for call in self._calls)
+        calls = distinct_calls(ToolCall(call.id, call.name, "".join(call.arguments)) for call in self._calls)
         text, reasoning, refusal = map("".join, (self._text, self._reasoning, self._refusal))
         return Completion(text, self.finish_reason, read_usage(self._usage), reasoning, refusal, calls)
 
@@ -127,7 +142,7 @@ class StreamReader:
             self.finish_reason = normal_finish(reason)
         delta = choice.get("delta") or {}
         text = delta.get("content")
-        if type(text) is not str or len(delta) > 1:
+        if type(text) is not str or len(delta) > 1:  # nearly every delta is text alone
             text = text_of(text)
             self._keep(self._reasoning, reasoning_of(delta))
             self._keep(self._refusal, text_of(delta.get("refusal")))
@@ -136,18 +151,17 @@ class StreamReader:
         self._keep(self._text, text)
         return text
 
-    def _read_tool_fragment(self, fragment: Mapping[str, Any]) -> None:
-        call_id, name, arguments = tool_call_parts(fragment)
-        call = self._call_at.get(fragment.get("index"))
-        # Some servers give every call the index 0, and only a new id with a name tells them apart.
-        if call is None or (name and call_id and call.id not in ("", call_id)):
-            call = self._call_at[fragment.get("index")] = _OpenCall()
+    def _read_tool_fragment(self, entry: Mapping[str, Any]) -> None:
+        fragment, index = read_tool_call(entry), entry.get("index")
+        call = self._call_at.get(index)
+        if call is None or call.is_ended_by(fragment):
+            call = self._call_at[index] = _OpenCall()
             self._calls.append(call)
-        call.id = call.id or call_id
-        if name != call.name:
-            call.name += name
-            self.size += len(name)
-        self._keep(call.arguments, arguments)
+        call.id = call.id or fragment.id
+        if fragment.name != call.name:
+            call.name += fragment.name
+            self.size += len(fragment.name)
+        self._keep(call.arguments, fragment.arguments)
 
     def _keep(self, parts: list[str], text: str) -> None:
         if text:

@@ -9,14 +9,17 @@ from urllib.parse import quote
 import orjson
 
 from nimkit.errors import DeadlineExceeded, NimkitError, ServerError, ServerUnreachable
-from nimkit.protocol.completion import MALFORMED, Completion, read_completion
-from nimkit.protocol.events import MAX_REPLY_BYTES, ErrorEvent, StreamReader
-from nimkit.protocol.faults import complaint, fault
+from nimkit.protocol import routes
+from nimkit.protocol.events import ErrorEvent, StreamReader
+from nimkit.protocol.faults import fault
 from nimkit.protocol.request import ChatRequest
+from nimkit.protocol.responses import MALFORMED, is_error, read_completion
+from nimkit.protocol.wording import error_message
 from nimkit.transport.endpoint import Endpoint
+from nimkit.transport.limits import too_large
+from nimkit.types.completion import Completion
 from nimkit.types.steps import Deadline, Fetch, Flow, HangUp, Partial, Read, Response, Sleep
 
-CHAT = "/v1/chat/completions"
 _POLL_SECONDS = 0.25
 _LINGER_SECONDS = 2.0
 
@@ -36,20 +39,26 @@ def exchange(
 ) -> Flow[Completion]:
     if watcher:
         watcher.begin()
-    response: Response = yield Fetch(CHAT, deadline, request.encode(), request.probe)
+    body = request.encode()
+    response: Response = yield Fetch(routes.CHAT, deadline, body, request.is_probe)
     if response.status == 202:
         response = yield from _poll(response, deadline)
     if response.body is None:
-        return (yield from _read_stream(endpoint, deadline, watcher))
+        completion = yield from _read_stream(endpoint, deadline, watcher)
+    else:
+        completion = _read_whole(endpoint, response)
+        if watcher and (partial := watcher.see(completion.text)):
+            yield partial
+    completion.request = body
+    return completion
 
+
+def _read_whole(endpoint: Endpoint, response: Response) -> Completion:
     data = read_json(endpoint, response)
     try:
-        completion = read_completion(data)
+        return read_completion(data)
     except MALFORMED as error:
-        raise _not_the_api(endpoint, response.body) from error
-    if watcher and (partial := watcher.see(completion.text)):
-        yield partial
-    return completion
+        raise _not_the_api(endpoint, response.body or b"") from error
 
 
 def read_json(endpoint: Endpoint, response: Response) -> dict[str, Any]:
@@ -65,21 +74,16 @@ def read_json(endpoint: Endpoint, response: Response) -> dict[str, Any]:
         raise _not_the_api(endpoint, body) from error
     if not isinstance(data, dict):
         raise _not_the_api(endpoint, body)
-    if data.get("error") or data.get("object") == "error":
+    if is_error(data):
         raise fault(endpoint, 200, body, response.headers)
     return data
-
-
-def too_large(endpoint: Endpoint) -> ServerError:
-    limit = MAX_REPLY_BYTES // 2**20
-    return ServerError(f"the reply of {endpoint.url} is past the limit of {limit} MiB. Ask for less.", status=200)
 
 
 def _not_the_api(endpoint: Endpoint, raw: bytes) -> ServerError:
     body = endpoint.redact(raw.decode(errors="replace"))
     return ServerError(
         f"{endpoint.url} answered 200 with something other than the OpenAI API's reply "
-        f"({complaint(body)[:200] or ascii(body[:200])}). Check the URL, and any proxy or login page before it.",
+        f"({error_message(body)[:200] or ascii(body[:200])}). Check the URL, and any proxy or login page before it.",
         status=200,
         body=body,
     )
@@ -90,7 +94,7 @@ def _poll(response: Response, deadline: Deadline) -> Flow[Response]:
     ticket = response.headers.get("nvcf-reqid")
     while ticket and response.status == 202:
         yield Sleep(min(_POLL_SECONDS, deadline.check()))
-        response = yield Fetch(f"/v1/status/{quote(ticket, safe='')}", deadline)
+        response = yield Fetch(routes.STATUS.format(id=quote(ticket, safe="")), deadline)
     return response
 
 
@@ -104,11 +108,11 @@ def _read_stream(endpoint: Endpoint, deadline: Deadline, watcher: Watcher | None
                 if not reader.finish_reason:
                     raise
                 chunk = b""
-            silent = not reader.size
+            was_silent = not reader.size
             for text in reader.feed(chunk):
                 if watcher and (partial := watcher.see(text)):
                     yield partial
-            if watcher and silent and reader.size and (partial := watcher.see("")):
+            if watcher and was_silent and reader.size and (partial := watcher.see("")):
                 yield partial
             if reader.too_large():
                 raise too_large(endpoint)

@@ -4,40 +4,83 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import orjson
 
 from nimkit.errors import PromptError
-from nimkit.protocol.spellings import Mode, constraint
+from nimkit.protocol import history
+from nimkit.protocol.constraints import constraint
+from nimkit.protocol.wording import Symptom
+from nimkit.types.messages import Message, text_of, with_text
+from nimkit.types.modes import Mode
 
-Message: TypeAlias = Mapping[str, Any]
+QUIRKS = (
+    Symptom.WANTS_MAX_COMPLETION_TOKENS,
+    Symptom.FIXED_TEMPERATURE,
+    Symptom.NO_SYSTEM_ROLE,
+    Symptom.NO_STREAM_OPTIONS,
+    Symptom.WANTS_THOUGHT,
+    Symptom.NO_THOUGHT,
+    Symptom.SHORT_CALL_IDS,
+)
+"""What a server may dislike about an ordinary request, and a request can be adapted to."""
 
 
 @dataclass(slots=True)
 class ChatRequest:
-    """`fields` holds all else that the body needs: the token limit, sampling values, tools."""
-
     model: str
     messages: Sequence[Message]
     fields: Mapping[str, Any]
+    """Sampling values and the caller's own fields."""
     mode: Mode = "prompt"
     schema: bytes = b"{}"
     name: str = "answer"
     stream: bool = False
-    probe: bool = False
-    repair: bool = False
+    max_tokens: int | None = None
+    tools: Mapping[str, Any] | None = None
+    """The fields that offer tools."""
+    is_probe: bool = False
+    is_repair: bool = False
+    quirks: frozenset[Symptom] = frozenset()
 
     def encode(self) -> bytes:
-        body = {"model": self.model, "messages": self.messages, **self.fields}
+        body = {"model": self.model, "messages": self.messages, **self.fields, **(self.tools or {})}
+        if self.max_tokens:
+            body["max_tokens"] = self.max_tokens
         for field, value in constraint(self.mode, self.name, orjson.Fragment(self.schema)).items():
             # nvext also carries the caller's own settings, such as a budget for thought.
             body[field] = {**body[field], **value} if field in body else value
-        if self.repair:
+        if self.is_repair and Symptom.FIXED_TEMPERATURE not in self.quirks:
             body["temperature"] = 0
         if self.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
+        if self.quirks:
+            self._adapt(body)
         try:
             return orjson.dumps(body, option=orjson.OPT_NON_STR_KEYS)
         except TypeError as error:
             raise PromptError(f"the messages and extra_body must be plain JSON data: {error}") from error
+
+    def _adapt(self, body: dict[str, Any]) -> None:
+        if Symptom.WANTS_MAX_COMPLETION_TOKENS in self.quirks and "max_tokens" in body:
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        if Symptom.NO_STREAM_OPTIONS in self.quirks and self.stream:
+            del body["stream_options"]
+            # Only the usage shows that a tool call was cut, and now a stream has none.
+            body["stream"] = not self.tools
+        if Symptom.NO_SYSTEM_ROLE in self.quirks:
+            body["messages"] = _without_system_role(body["messages"])
+        if Symptom.WANTS_THOUGHT in self.quirks:
+            body["messages"] = list(map(history.with_thought, body["messages"]))
+        if Symptom.NO_THOUGHT in self.quirks:
+            body["messages"] = list(map(history.without_thought_field, body["messages"]))
+        if Symptom.SHORT_CALL_IDS in self.quirks:
+            body["messages"] = list(map(history.with_short_ids, body["messages"]))
+
+
+def _without_system_role(messages: Sequence[Message]) -> Sequence[Message]:
+    first, *rest = messages
+    if first["role"] != "system" or not rest:
+        return messages
+    return [with_text(rest[0], text_of(first.get("content")), before=True), *rest[1:]]

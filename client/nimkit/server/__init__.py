@@ -1,1 +1,1 @@
-"""What a server is and does: its model, its readiness, and the constraints that it really enforces."""
+"""What is known of the models at one URL, and how requests get through to them."""

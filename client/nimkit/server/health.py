@@ -3,34 +3,55 @@
 from __future__ import annotations
 
 from nimkit.errors import AccessDenied, DeadlineExceeded, NimkitError, ServerError
+from nimkit.protocol import routes
 from nimkit.protocol.faults import fault
 from nimkit.transport.endpoint import Endpoint
 from nimkit.types.steps import Deadline, Fetch, Flow, Response, Sleep
 
-_ROUTES = ("/v1/health/ready", "/health", "/v1/models")  # NIM's own, the engines', and one that all have
 _CHECK_SECONDS = 15.0
-_LONGEST_PAUSE = 2.0
+_SETTLE_SECONDS = 0.3  # a dying engine still answers its health route for a moment
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
 
-def trouble(endpoint: Endpoint, patience: float = _CHECK_SECONDS) -> Flow[NimkitError | None]:
+def check_health(endpoint: Endpoint, seconds: float = _CHECK_SECONDS) -> Flow[NimkitError | None]:
     """What stands in the way of an answer, if anything does."""
-    deadline = Deadline(min(patience, _CHECK_SECONDS))
+    deadline = Deadline(min(seconds, _CHECK_SECONDS))
     try:
-        for route in _ROUTES:
+        for route in routes.HEALTH:
             response: Response = yield Fetch(route, deadline)
             if response.status == 200:
                 return None
-            if response.status >= 500 and response.status != 501:
+            if _says_down(response.status):
                 break
     except (ServerError, DeadlineExceeded) as error:
         return error
     return fault(endpoint, response.status, response.body or b"", response.headers)
 
 
+def outage(endpoint: Endpoint, seconds: float = _CHECK_SECONDS) -> Flow[NimkitError | None]:
+    """The error that shows the engine to be dead, if it is. One that refuses the check is alive."""
+    error = yield from check_health(endpoint, seconds)
+    if isinstance(error, ServerError) and error.status is not None and not _says_down(error.status):
+        return None
+    return error
+
+
+def outage_after_crash(endpoint: Endpoint, seconds: float = _CHECK_SECONDS) -> Flow[NimkitError | None]:
+    """`outage`, right after a request that may have caused one."""
+    deadline = Deadline(seconds)
+    yield Sleep(min(_SETTLE_SECONDS, seconds))
+    return (yield from outage(endpoint, deadline.check()))
+
+
+def _says_down(status: int) -> bool:
+    return status >= 500 and status != 501  # 501 only means that there is no such route
+
+
 def until_ready(endpoint: Endpoint, timeout: float) -> Flow[None]:
-    deadline, pause = Deadline(timeout), 0.05
-    while error := (yield from trouble(endpoint, max(deadline.left(), pause))):
-        if isinstance(error, AccessDenied) or (type(error) is ServerError and error.status is None):  # a certificate
+    deadline, pause = Deadline(timeout), _FIRST_PAUSE
+    while error := (yield from check_health(endpoint, max(deadline.left(), pause))):
+        is_untrusted_certificate = type(error) is ServerError and error.status is None
+        if isinstance(error, AccessDenied) or is_untrusted_certificate:  # no wait mends these
             raise error
         if deadline.left() <= pause:
             raise DeadlineExceeded(

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from nimkit.errors import PromptError
-from nimkit.protocol.completion import MALFORMED, text_of
-from nimkit.protocol.request import Message
 
+Message: TypeAlias = Mapping[str, Any]
 Prompt: TypeAlias = str | Sequence[Message]
 
 
@@ -27,16 +26,27 @@ def _is_message(message: object) -> bool:
         return False
     try:
         text_of(message.get("content"))
-    except MALFORMED:
+    except (TypeError, LookupError, AttributeError):
         return False
     return isinstance(message.get("role"), str)
+
+
+def is_instruction(message: Message) -> bool:
+    return message["role"] in ("system", "developer")
+
+
+def text_of(content: Any) -> str:
+    """The text of a message's content, which may be null or a list of parts."""
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content or () if part.get("type") == "text")
 
 
 def text_in(messages: Sequence[Message]) -> str:
     return "\n\n".join(text_of(message.get("content")) for message in messages)
 
 
-def with_text(message: Message, text: str, before: bool = False) -> Message:
+def with_text(message: Message, text: str, *, before: bool = False) -> Message:
     """The message with one more paragraph. Many chat templates refuse two messages of a role in a row."""
     content = message.get("content") or ""
     if isinstance(content, str):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from nimkit.errors import ErrorKind, NimkitError, Problem
-from nimkit.protocol.completion import ToolCall, Usage
-from nimkit.protocol.spellings import Mode
+from nimkit.types.completion import ToolCall, Usage
+from nimkit.types.modes import Mode
 
 T = TypeVar("T", covariant=True)
 
@@ -39,6 +40,13 @@ class Attempt:
     problems: tuple[Problem, ...] = ()
     reasoning: str = field(default="", repr=False)
     tool_calls: tuple[ToolCall, ...] = ()
+    request_json: str = field(default="{}", repr=False)
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """The body that was sent."""
+        body: dict[str, Any] = json.loads(self.request_json)
+        return body
 
 
 @dataclass(slots=True)
@@ -74,4 +82,4 @@ class Result(Generic[T]):
 
     @property
     def repairs(self) -> int:
-        return sum(attempt.repair for attempt in self.attempts)
+        return sum(1 for attempt in self.attempts if attempt.repair)

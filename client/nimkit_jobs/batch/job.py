@@ -15,10 +15,7 @@ from nimkit.engine.batch import Outcome
 from nimkit.errors import ModelNotFound, NimkitError
 from nimkit.observe import kind_of
 from nimkit.schema import contract_for
-from nimkit.server.retries import Line
-from nimkit.transport.async_driver import AsyncDriver
 from nimkit.types.messages import Prompt
-from nimkit.types.steps import Deadline
 from nimkit_jobs.batch.output import Output, line_for, with_id
 from nimkit_jobs.batch.plan import Plan
 from nimkit_jobs.batch.rows import Source
@@ -68,7 +65,7 @@ class Job:
                 self.tally.rows = plan.load(self.source)
                 with Output.locked(self.out) as output:
                     plan.remember(output.successes())
-                    model = await self._model()
+                    model = await self.client.find_model()
                     self.tally.kept = plan.match(fingerprint, model)
                     advanced(self.tally)
                     await self._ask(plan, output, model, advanced)
@@ -87,15 +84,9 @@ class Job:
 
         async with aclosing(self.client.as_completed(self.schema, prompts(), self.concurrency)) as outcomes:
             async for index, outcome in outcomes:
-                if self.client._server.model != model:  # its answers would be filed under the wrong hash
+                if self.client.model != model:  # its answers would be filed under the wrong hash
                     raise ModelNotFound(f"the server stopped serving {model} during the run.")
                 number, id, hash = in_flight.pop(index)
                 plan.place(number, output.append(line_for(id, hash, outcome)))
                 self.tally.count(id, outcome)
                 advanced(self.tally)
-
-    async def _model(self) -> str:
-        """Without a probe, which a run that has nothing left to do should not pay for."""
-        server, settings = self.client._server, self.client._settings
-        line = Line(server.endpoint, Deadline(settings.deadline), settings.retries)
-        return await AsyncDriver(self.client._pool, server.find_model(line)).run()

@@ -287,11 +287,12 @@ class Cents(BaseModel):
 
 
 def test_a_fallback_is_returned_as_the_caller_made_it():
-    class Twin(BaseModel):
+    class Lacking(BaseModel):
         missing: str
+        since: int = 0
 
     client = Fake(completion("no")).client(repairs=0)
-    for contract, fallback in [(NotFound | Twin, Twin(missing="all")), (list[Cents], [Cents(price=5)])]:
+    for contract, fallback in [(NotFound | Lacking, Lacking(missing="all")), (list[Cents], [Cents(price=5)])]:
         assert client.generate(contract, PROMPT, fallback=fallback).value == fallback
 
 

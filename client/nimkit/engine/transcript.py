@@ -1,0 +1,83 @@
+"""The messages of one call: system text, examples, earlier turns, the question, and tool results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from nimkit.engine.call import Call
+from nimkit.errors import OutputError, UsageError
+from nimkit.protocol.history import for_any_template
+from nimkit.schema import Contract
+from nimkit.schema.nodes import compact
+from nimkit.types.messages import Message, is_instruction, with_text
+
+
+class Transcript:
+    def __init__(self, call: Call[Any]) -> None:
+        self._call = call
+        self.earlier_turns: Sequence[Sequence[Message]] = ()
+        self.dropped = 0
+        """How many of the earlier turns no longer fit the context."""
+        self.turn = list(call.messages)
+
+    @property
+    def can_trim(self) -> bool:
+        return self.dropped < len(self.earlier_turns)
+
+    @property
+    def has_tool_results(self) -> bool:
+        return bool(self.turn[-1]["role"] == "tool")
+
+    def trim(self) -> None:
+        """Drop the older half of the earlier turns that are still shown."""
+        self.dropped += (len(self.earlier_turns) - self.dropped + 1) // 2
+
+    def messages(self, *, strict: bool = False) -> Sequence[Message]:
+        """All that the model is shown. The messages of a single call are the caller's, and go as they are."""
+        if self._call.history is None:
+            return self._introduced(self.turn, self._examples(strict=strict))
+        earlier = [message for turn in self.earlier_turns[self.dropped :] for message in turn]
+        return self._introduced(list(for_any_template([*earlier, *self.turn])), self._examples(strict=strict))
+
+    def prompt(self) -> Sequence[Message]:
+        """What a record of this call needs to ask it again, after the turns before it."""
+        examples = [] if self.earlier_turns else self._examples(strict=False)
+        return self._introduced(self._call.messages, examples)
+
+    def _introduced(self, messages: Sequence[Message], examples: Sequence[Message]) -> Sequence[Message]:
+        """With one system message, at the top: templates refuse a second one, or drop it in silence."""
+        system = self._call.settings.system
+        if not system and not examples:
+            return messages
+        first, *rest = messages
+        if is_instruction(first):
+            top = with_text(first, system, before=True) if system else first
+            return [top, *examples, *rest]
+        if system:
+            return [{"role": "system", "content": system}, *examples, *messages]
+        return [*examples, *messages]
+
+    def _examples(self, *, strict: bool) -> Sequence[Message]:
+        if not self._call.settings.examples:
+            return ()
+        contract = self._call.whole_contract
+        return list(_example_messages(self._call.settings.examples, contract.strict if strict else contract))
+
+
+def _example_messages(examples: Sequence[tuple[Sequence[Message], Any]], form: Contract[Any]) -> Iterator[Message]:
+    for prompt, value in examples:
+        yield from prompt
+        yield {"role": "assistant", "content": compact(form.dump(value))}
+
+
+def check_examples(examples: Sequence[tuple[Sequence[Message], Any]], contract: Contract[Any], context: Any) -> None:
+    """A model copies its examples, so a wrong one would spoil every answer."""
+    for number, (_, value) in enumerate(examples, 1):
+        try:
+            contract.with_context(context).adopt(value)
+        except (OutputError, ValueError, TypeError) as flaw:
+            # A call's context is about its own prompt, so a validator may rightly refuse an example under it.
+            if context is not None and isinstance(flaw, OutputError) and flaw.kind == "semantic":
+                continue
+            raise UsageError(f"example {number} breaks the contract ({flaw}). Correct its value.") from None

@@ -1,0 +1,10 @@
+"""The paths that a server answers on."""
+
+CHAT = "/v1/chat/completions"
+MODELS = "/v1/models"
+STATUS = "/v1/status/{id}"  # where NVIDIA's hosted API is polled after a 202
+LIVE = "/v1/health/live"
+READY = "/v1/health/ready"
+
+HEALTH = (READY, "/health", MODELS)  # NIM's own, the engines', and one that all have
+METRICS = ("/metrics", "/v1/metrics")
