@@ -26,6 +26,7 @@ from nimkit.errors import (
     ToolError,
     UsageError,
 )
+from nimkit.extraction.search import locate
 from nimkit.reply import Parsed, parse
 from nimkit.schema import strict_schema, wire_schema
 from nimkit.types.capabilities import Capabilities, Finding
@@ -34,6 +35,7 @@ from nimkit.types.guardrails import GuardedInput, GuardedOutput
 from nimkit.types.modes import Mode
 from nimkit.types.options import Options
 from nimkit.types.result import Attempt, Downgrade, Result, ToolRun
+from nimkit.types.span import Span
 
 __all__ = [
     "AccessDenied",
@@ -66,6 +68,7 @@ __all__ = [
     "ServerError",
     "ServerUnreachable",
     "Session",
+    "Span",
     "StepLimitExceeded",
     "StoreError",
     "Stream",
@@ -74,6 +77,7 @@ __all__ = [
     "Usage",
     "UsageError",
     "all_of",
+    "locate",
     "parse",
     "strict_schema",
     "wire_schema",

@@ -1,0 +1,1 @@
+"""Values that a text really states, each with its place."""
