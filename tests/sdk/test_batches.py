@@ -4,6 +4,7 @@ import itertools
 import socket
 import threading
 import time
+from types import MappingProxyType
 
 import pytest
 
@@ -195,3 +196,49 @@ async def test_a_cancellation_inside_one_call_does_not_hang_the_batch(echoing):
     async with nimkit.AsyncClient(echoing.url, input_guardrails=[cancelled]) as client:
         with pytest.raises(asyncio.CancelledError):
             await anext(client.map(int, numbers(3)))
+
+
+class Frame:
+    """Like the tables of pandas, Polars and Arrow, it has `columns`, and iterating over it gives no rows."""
+
+    columns = ("1", "2")
+
+    def __iter__(self):
+        return iter(self.columns)
+
+
+@pytest.mark.parametrize("method", ["map", "as_completed"])
+@pytest.mark.parametrize("prompts", [{"1": "2"}, MappingProxyType({"1": "2"}), Frame()])
+def test_a_mapping_or_a_table_is_refused(echoing, connect, method, prompts):
+    with pytest.raises(nimkit.UsageError, match=r"is a (mapping|table)"):
+        list(getattr(connect(echoing.url), method)(int, prompts))
+    assert echoing.requests == []
+
+
+def test_each_prompt_is_taken_as_it_was_yielded(nim_mock, connect):
+    def prompts():
+        part = {"type": "text"}
+        messages = [{"role": "user", "content": [part]}]
+        for number in numbers(20):
+            part["text"] = number
+            yield messages
+
+    nim_mock.respond(lambda body: body["messages"][-1]["content"][0]["text"])
+    assert [result.value for result in connect(nim_mock.url).map(int, prompts())] == list(range(20))
+
+
+@pytest.mark.parametrize("fault", [Fault("500"), Fault("reset"), Fault("403")])
+def test_prompts_that_always_fail_block_no_others(nim_mock, connect, fault):
+    nim_mock.respond(lambda body: fault if "corrupt" in str(body) else "1")
+    outcomes = list(connect(nim_mock.url, mode="prompt").map(int, ["corrupt"] * 60 + ["good"], concurrency=4))
+    assert [isinstance(outcome, nimkit.Result) for outcome in outcomes] == [False] * 60 + [True]
+
+
+@pytest.mark.parametrize("fault", [Fault("500"), Fault("reset"), Fault("403")])
+@pytest.mark.parametrize("mode", [None, "prompt"])
+def test_a_server_that_looks_healthy_and_fails_every_prompt_ends_the_batch(nim_mock, connect, fault, mode):
+    nim_mock.respond(lambda body: fault)
+    counter = itertools.count()
+    with pytest.raises(nimkit.ServerError):
+        list(connect(nim_mock.url, mode=mode).map(int, map(str, counter), concurrency=4))
+    assert next(counter) < 50

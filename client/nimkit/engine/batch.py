@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, Callable, Iterable
-from typing import Generic, TypeAlias, TypeVar
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from nimkit.errors import (
     AccessDenied,
@@ -26,13 +26,14 @@ from nimkit.types.steps import Flow
 T = TypeVar("T")
 
 Outcome: TypeAlias = Result[T] | NimkitError
-Finished: TypeAlias = tuple[int, Outcome[T] | None, BaseException | None]
 
 MOST_HELD = 4096
 """Outcomes that may wait behind one slow call before no further call is started."""
 
-_OUTAGE = 16  # calls in a row that got no reply, each through all its retries
+_FAILURES_BEFORE_A_TEST = 16  # calls in a row that got no reply, each through all its retries
+_TEST_PROMPT = "This is a test. Give the shortest answer that fits."
 _HEALTH_SECONDS = 5.0
+_WRONG_PLACE = (301, 302, 307, 308, 404, 405)
 
 
 class Batch(Generic[T]):
@@ -43,6 +44,7 @@ class Batch(Generic[T]):
         server: Server,
         call: Callable[[Prompt, Throttle], Flow[Result[T]]],
         concurrency: int,
+        *,
         ordered: bool,
     ) -> None:
         self._concurrency = whole_number("concurrency", concurrency, least=1)
@@ -50,29 +52,37 @@ class Batch(Generic[T]):
         self._call = call
         self._ordered = ordered
         self._throttle = Throttle(concurrency)
-        self._held: dict[int, Outcome[T]] = {}
-        self._started = self._handed = self._failures_in_a_row = 0
         self.reading = True
+        self.running = 0
+        self._started = 0
+        self._handed_out = 0
+        self._held: dict[int, Outcome[T]] = {}
+        self._failures_in_a_row = 0
+        self._is_testing = False
         self._fatal: BaseException | None = None
         self._crashed: set[int] = set()
-        self._unreadable: Exception | None = None
-        self.running = 0
+        self._source_error: Exception | None = None
 
     def has_room(self) -> bool:
-        # Far ahead only of a slow call, never of a slow reader.
-        ahead = self._concurrency + (MOST_HELD if self._next() is None else self._concurrency)
-        return self.reading and self.running < self._concurrency and self._started - self._handed < ahead
+        if not self.reading or self._is_testing or self.running >= self._concurrency:
+            return False
+        # The batch runs far ahead of a slow call, but not of a slow reader.
+        reader_is_waiting = self._next() is None
+        most_held = MOST_HELD if reader_is_waiting else self._concurrency
+        return self._started - self._handed_out < self._concurrency + most_held
 
     def start(self, prompt: Prompt) -> tuple[int, Flow[Outcome[T]]]:
+        flow = self._outcome(_copied(prompt))  # it runs later, and the source may reuse its list or dict
+        index = self._started
         self._started += 1
         self.running += 1
-        return self._started - 1, self._outcome(prompt)
+        return index, flow
 
     def stop_reading(self, error: Exception) -> None:
         """The prompts ended or broke off. The calls under way are still finished and handed out."""
         self.reading = False
         if not isinstance(error, StopIteration | StopAsyncIteration):
-            self._unreadable = error
+            self._source_error = error
 
     def finish(self, index: int, outcome: Outcome[T] | None, crash: BaseException | None) -> None:
         self.running -= 1
@@ -85,22 +95,27 @@ class Batch(Generic[T]):
 
     def ready(self) -> tuple[int, Outcome[T]] | None:
         """The next outcome, or None to wait for one. What ends the batch is raised after those before it."""
-        if (index := self._next()) is not None:
-            self._handed += 1
+        index = self._next()
+        if index is not None:
+            self._handed_out += 1
             return index, self._held.pop(index)
-        at_the_end = not self.running or (self._ordered and self._handed in self._crashed)
-        if at_the_end and (error := self._fatal or self._unreadable):
+        next_has_crashed = self._ordered and self._handed_out in self._crashed
+        error = self._fatal or self._source_error
+        if error and (next_has_crashed or not self.running):
             raise error
         return None
 
     def close(self) -> None:
         """Calls that are still under way send nothing more."""
-        self.reading, self._throttle.closed = False, True
+        self.reading = False
+        self._throttle.closed = True
 
     def _next(self) -> int | None:
-        if self._ordered:
-            return self._handed if self._handed in self._held else None
-        return next(iter(self._held), None)
+        if not self._ordered:
+            return next(iter(self._held), None)
+        if self._handed_out in self._held:
+            return self._handed_out
+        return None
 
     def _outcome(self, prompt: Prompt) -> Flow[Outcome[T]]:
         try:
@@ -116,20 +131,60 @@ class Batch(Generic[T]):
         """Whether every other prompt would fail the same way."""
         if isinstance(error, UsageError):
             return not isinstance(error, PromptError)
+        if not isinstance(error, ServerError | DeadlineExceeded):
+            return False
         status = error.status if isinstance(error, ServerError) else None
-        about_this_prompt = isinstance(error, RequestRejected) and status in (400, 422)
-        if about_this_prompt or not isinstance(error, ServerError | DeadlineExceeded):
+        if isinstance(error, RequestRejected) and status in (400, 422):  # about this prompt alone
             return False
-        self._failures_in_a_row += 1
-        # Once the server has answered one prompt, a 403 or a 404 may be a filter's verdict on another.
-        misdirected = isinstance(error, AccessDenied | ModelNotFound) or status in (301, 302, 307, 308, 404, 405)
-        if status == 401 or self._failures_in_a_row >= _OUTAGE or (misdirected and not self._throttle.successes):
+        if status == 401:
             return True
-        if status is not None and status < 500:
+        if not self._throttle.successes:
+            if isinstance(error, ModelNotFound):
+                return True
+            # The key or the URL may be wrong, or a filter in front of the server may refuse just this prompt.
+            if isinstance(error, AccessDenied) or status in _WRONG_PLACE:
+                return not (yield from self._answers_a_test())
+        may_be_down = status is None or status >= 500
+        if may_be_down and (yield from outage(self._server.endpoint, _HEALTH_SECONDS)):
+            return True
+        return (yield from self._fails_every_prompt())
+
+    def _fails_every_prompt(self) -> Flow[bool]:
+        """Counts one more failure. Many in a row may be bad prompts, or a broken server that still looks healthy."""
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row < _FAILURES_BEFORE_A_TEST or self._is_testing:
             return False
-        return (yield from outage(self._server.endpoint, _HEALTH_SECONDS)) is not None
+        self._is_testing = True
+        if not (yield from self._answers_a_test()):
+            return True
+        self._failures_in_a_row = 0
+        self._is_testing = False
+        return False
+
+    def _answers_a_test(self) -> Flow[bool]:
+        """Whether the server replies to a harmless prompt, under the same contract and options."""
+        try:
+            yield from self._call(_TEST_PROMPT, self._throttle)
+        except NimkitError as error:
+            return bool(error.attempts)
+        return True
 
 
 def check_prompts(prompts: object) -> None:
+    # pandas would give the names of the columns, and Polars and Arrow the columns themselves.
+    if hasattr(type(prompts), "__dataframe__") or hasattr(prompts, "columns"):
+        raise UsageError('prompts is a table. Pass the texts of one column, such as frame["prompt"].')
+    if isinstance(prompts, Mapping):
+        raise UsageError("prompts is a mapping, whose keys would be sent. Pass its .values(), or a list of prompts.")
     if isinstance(prompts, str | bytes) or not isinstance(prompts, Iterable | AsyncIterable):
         raise UsageError("prompts must be an iterable of prompts; for one prompt, use generate().")
+
+
+def _copied(prompt: Any) -> Any:
+    if isinstance(prompt, str):
+        return prompt
+    if isinstance(prompt, Mapping):
+        return {key: _copied(value) for key, value in prompt.items()}
+    if isinstance(prompt, list | tuple):
+        return [_copied(item) for item in prompt]
+    return prompt
