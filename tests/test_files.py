@@ -67,7 +67,7 @@ def test_a_type_is_imported_from_a_module_or_a_file(write, reference, capsys):
         ("twice.yaml", "type: object\ntype: array", "", "repeated.*line 2"),
         ("loop.yaml", "&a {items: *a}", "", "expands to over"),
         ("bomb.yaml", "- &0 []\n" + "".join(f"- &{n + 1} [*{n}, *{n}]\n" for n in range(40)), "", "expands to over"),
-        ("wide.json", "{}".encode("utf-16"), "", "Save it as UTF-8"),
+        ("wide.json", "{}".encode("utf-16-le"), "", "Save it as UTF-8"),
         ("here.json", "{}", ".absent", "there is no file here.json.absent"),
         ("unnamed.py", "", "", "unnamed.py:Order"),
         ("other.py", "class Invoice: ...", ":Order", "has no Order. It defines: Invoice"),
@@ -100,3 +100,61 @@ def test_a_bad_line_is_named_when_it_is_reached(write, bad):
     assert next(rows) == (1, {})
     with pytest.raises(UsageError, match=r"rows\.jsonl, line 2"):
         next(rows)
+
+
+TEXT = {"type": "string"}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {},
+        {"customer": "Ada", "items": [{"sku": "A1", "qty": 14}], "total": 12.5},
+        {"items": [{"sku": "A1", "type": "bolt"}]},
+        {"items": {"sku": "A1"}},
+        {"items": []},
+        {"format": "pdf", "pages": 3},
+        {"minimum": 3, "maximum": 9, "unit": "kg"},
+        {"required": ["passport"], "country": "Peru"},
+        {"type": "object", "name": "lamp"},
+        {"type": "object", "customer": TEXT, "qty": {"type": "integer"}},
+        {"type": "object", "format": TEXT, "title": "File"},
+        {"format": TEXT, "pages": {"type": "integer"}},
+        {"type": "object", "required": ["customer"], "customer": TEXT},
+        {"type": "object", "properties": {"a": TEXT}, "required": ["a", "b"], "b": TEXT},
+        {"type": "object", "propertis": {"customer": TEXT}},
+        {"type": "array", "items": {"type": "object", "customer": TEXT}},
+        {"type": "object", "properties": {"address": {"street": TEXT}}},
+        {"properties": {"address": {"city": "Lima"}}},
+        {"properties": {}, "required": []},
+        {"anyOf": [{}]},
+        {"$defs": {"Order": ORDER}},
+        {"$ref": "#/$defs/Order", "$defs": {"Order": {"customer": "Ada"}}},
+    ],
+)
+def test_a_schema_that_would_bind_nothing_is_refused(write, document):
+    with pytest.raises(UsageError, match="would accept any answer"):
+        load_contract(write("s.json", json.dumps(document)))
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"type": "object"},
+        {"type": "string", "label": "Name"},
+        {"enum": ["a", "b"]},
+        {"pattern": "^a"},
+        {"items": TEXT},
+        {"properties": {"items": TEXT, "format": TEXT}},
+        {"type": "object", "additionalProperties": TEXT, "x-owner": {"type": "string"}},
+        {**ORDER, "version": 3, "shared": TEXT},
+        {"$ref": "#/$defs/Order", "$defs": {"Order": ORDER}},
+    ],
+)
+def test_a_loose_schema_that_binds_something_is_taken(write, document):
+    assert load_contract(write("s.json", json.dumps(document))) == document
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_schema_file_is_read_in_any_usual_encoding(write, encoding):
+    assert load_contract(write("s.yaml", "enum: [Café]".encode(encoding))) == {"enum": ["Café"]}

@@ -45,8 +45,11 @@ def main() -> None:
         app(prog_name="nimkit")
     except Exception as error:
         from nimkit.errors import NimkitError, UsageError
+        from nimkit_cli.advice import command_named, flags_of, with_flag
 
         if not isinstance(error, NimkitError | OSError):
             raise
-        fail(str(error))
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        fail(with_flag(str(error), error, flags_of(command_named(app, sys.argv[1:]))))
+        if isinstance(error, UsageError):
+            sys.exit(2)
+        sys.exit(1)

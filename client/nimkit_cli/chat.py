@@ -17,6 +17,7 @@ _PLAIN_ANSWER = {"type": "object", "properties": {"answer": {"type": "string"}},
 
 
 def chat(
+    context: typer.Context,
     url: Url,
     assistant: AssistantName = None,
     schema: Schema = None,
@@ -30,30 +31,36 @@ def chat(
     api_key: ApiKey = None,
 ) -> None:
     """Hold a conversation: a message a line in, a validated JSON answer a line out."""
-    from nimkit import Client, NimkitError, UsageError
+    from nimkit import NimkitError, UsageError
     from nimkit.schema import canonical_json
-    from nimkit_jobs.assistants import load_assistant
+    from nimkit_cli.advice import flags_of, with_flag
+    from nimkit_jobs.answers import built_line, safe_message
+    from nimkit_jobs.assistants import AssistantClient, contract_of, load_assistant
 
     if id and not store:
         raise UsageError("--id names a conversation in a store. Give --store too.")
-    start = load_assistant(assistant, schema or (None if assistant else _PLAIN_ANSWER), system, tools or ())
+    answer = schema if schema or assistant else _PLAIN_ANSWER
+    start = load_assistant(assistant, answer, system, tools or ())
     failed = False
-    with Client(url, model, api_key, trace=trace, trace_content=trace_content) as client:
-        session = start(client, store=store, id=id or secrets.token_hex(16)) if store else start(client)
+    with AssistantClient(url, model, api_key, trace=trace, trace_content=trace_content) as client:
         if store:
+            session = start(client, store=store, id=id or secrets.token_hex(16))
             note(f"{len(session.history)} messages so far. Go on later with --store {store} --id {session.id}")
+        else:
+            session = start(client)
+        contract = contract_of(session)
         for message in _messages():
             try:
                 result = session.chat(message)
             except NimkitError as error:
-                fail(str(error))
+                fail(with_flag(safe_message(contract, error), error, flags_of(context.command)))
                 failed = True
                 continue
             for run in result.tools:
                 note(f"tool: {run.name} {json.dumps(run.arguments, ensure_ascii=False)}")
-            if result.fallback:
-                note(f"this is the fallback, after: {result.error}")
-            show(canonical_json(result.json))
+            if result.error:
+                note(f"this is the fallback, after: {safe_message(contract, result.error)}")
+            show(canonical_json(built_line(contract, result)))
     if failed:
         raise typer.Exit(1)
 
@@ -63,8 +70,10 @@ def _messages() -> Iterator[str]:
     if interactive:
         note("Type a message and press Enter. Ctrl-D ends the conversation.")
     while True:
-        print("> " * interactive, end="", file=sys.stderr, flush=True)
-        if not (line := sys.stdin.readline()):
+        if interactive:
+            print("> ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        if not line:
             return
         if message := line.lstrip("\ufeff").strip():
             yield message

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from io import BytesIO
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,16 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from nimkit_cli.options import ApiKey, Model, Url
-from nimkit_cli.terminal import note, progress, show
+from nimkit_cli.options import ApiKey, Encoding, Model, Url
+from nimkit_cli.terminal import note, show
 
 if TYPE_CHECKING:
-    from nimkit_jobs.batch.job import Job, Tally
-
-_INTERRUPTED = 130
+    from nimkit import Client
 
 
 def generate(
+    context: typer.Context,
     url: Url,
     schema: Annotated[str, Option(help="A JSON or YAML schema file, module:Type or file.py:Type.")],
     prompt: Annotated[str | None, typer.Argument(help="One prompt; by default, standard input.")] = None,
@@ -32,6 +32,8 @@ def generate(
     prompt_column: Annotated[str | None, Option(help="The column or key of the prompt, if not `prompt`.")] = None,
     id_column: Annotated[str | None, Option(help="The column or key of the id, if not `id`.")] = None,
     template: Annotated[str | None, Option(help="Each row's prompt, with {column} for a column's value.")] = None,
+    encoding: Encoding = None,
+    multiline: Annotated[bool, Option("--multiline", help="Trust quoted cells whose lines look like rows.")] = False,
     system: Annotated[str | None, Option(help="A system message.")] = None,
     mode: Annotated[str | None, Option(help="Skip detection, and use this mode of `nimkit probe`.")] = None,
     repairs: Annotated[int | None, Option(help="The most repair requests for one prompt; by default 2.")] = None,
@@ -48,7 +50,6 @@ def generate(
 ) -> None:
     """Get a validated value for one prompt, or for each row of a file."""
     from nimkit import AsyncClient, Client
-    from nimkit_jobs.batch.output import one_line
     from nimkit_jobs.batch.rows import Source, with_system
     from nimkit_jobs.files import load_contract
 
@@ -59,26 +60,40 @@ def generate(
         "mode": mode,
         "repairs": repairs,
         "retries": retries,
-        "lenient": lenient,
+        "lenient": lenient or None,
         "max_tokens": max_tokens,
         "temperature": temperature,
         "top_p": top_p,
         "seed": seed,
         "deadline": deadline,
         "extra_body": _json_object(extra_body),
-        "trace": trace,
-        "trace_content": trace_content,
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if input and out:
+        from nimkit_cli.advice import flags_of
+        from nimkit_cli.batch import run_job
         from nimkit_jobs.batch.job import Job
 
-        source = Source(input, prompt_column, id_column, template, system)
-        _run(Job(AsyncClient(url, model, api_key, **options), contract, source, out, concurrency))
+        source = Source(input, prompt_column, id_column, template, system, encoding, multiline=multiline)
+        async_client = AsyncClient(url, model, api_key, trace=trace, trace_content=trace_content, **options)
+        run_job(Job(async_client, contract, source, out, concurrency, options), flags_of(context.command))
     else:
-        with Client(url, model, api_key, **options) as client:
-            result = client.generate(contract, with_system(_text(prompt), system))
-        show(one_line(result.json))
+        with Client(url, model, api_key, trace=trace, trace_content=trace_content, **options) as client:
+            _answer(client, contract, with_system(_prompt_text(prompt, encoding), system))
+
+
+def _answer(client: Client, schema: Any, prompt: Any) -> None:
+    from nimkit import OutputError
+    from nimkit.schema import contract_for
+    from nimkit_jobs.answers import built_line, safe_message
+
+    contract = contract_for(schema)
+    try:
+        result = client.generate(schema, prompt)
+    except OutputError as error:
+        error.args = (safe_message(contract, error),)
+        raise
+    show(built_line(contract, result))
 
 
 def _check_usage(prompt: str | None, input: Path | None, out: Path | None, row_flags: list[str | None]) -> None:
@@ -91,63 +106,41 @@ def _check_usage(prompt: str | None, input: Path | None, out: Path | None, row_f
 
 
 def _check_distinct(flags: dict[str, Path | None]) -> None:
-    for (flag, path), (other_flag, other) in combinations([item for item in flags.items() if item[1]], 2):
-        assert path and other
-        if path.samefile(other) if path.exists() and other.exists() else path.resolve() == other.resolve():
+    given = [(flag, path) for flag, path in flags.items() if path]
+    for (flag, path), (other_flag, other) in combinations(given, 2):
+        if _is_same_file(path, other):
             raise typer.BadParameter(f"{flag} and {other_flag} are the same file, {path}. Name another.")
 
 
+def _is_same_file(path: Path, other: Path) -> bool:
+    if path.exists() and other.exists():
+        return path.samefile(other)
+    return path.resolve() == other.resolve()
+
+
 def _json_object(text: str | None) -> Any:
+    if text is None:
+        return None
     try:
-        return None if text is None else json.loads(text)
+        return json.loads(text)
     except ValueError as error:
         raise typer.BadParameter(f"--extra-body must be JSON, such as '{{\"top_k\": 20}}': {error}") from None
 
 
-def _text(prompt: str | None) -> str:
+def _prompt_text(prompt: str | None, encoding: str | None) -> str:
     if prompt == "-" or (prompt is None and not sys.stdin.isatty()):
-        try:
-            prompt = sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n").strip()
-        except UnicodeDecodeError:
-            raise typer.BadParameter("standard input is not UTF-8 text. Convert it to UTF-8.") from None
+        prompt = _standard_input(encoding)
     if not prompt or prompt.isspace():
         raise typer.BadParameter("there is no prompt. Give one as an argument or on standard input, or use --input.")
     return prompt
 
 
-def _run(job: Job) -> None:
-    import asyncio
+def _standard_input(encoding: str | None) -> str:
+    from nimkit_jobs.text_file import decoded, encoding_note, encoding_of
 
-    async def run() -> None:
-        with progress() as bar:
-            task = bar.add_task(job.source.path.name, total=None)
-            async with job.client:
-                await job.run(lambda tally: bar.update(task, total=tally.rows, completed=tally.done))
-
-    tally = job.tally
-    try:
-        asyncio.run(run())
-    except BaseException as error:
-        interrupted = isinstance(error, KeyboardInterrupt)
-        if tally.done or interrupted:
-            note(f"Stopped after {tally.done:,} of {_outcomes(tally)}.")
-            note(f"The values so far are in {job.out}. Run the same command again to resume.")
-        if interrupted:
-            raise typer.Exit(_INTERRUPTED) from None
-        raise
-    note(f"{_outcomes(tally)}. Written to {job.out}.")
-    if tally.superseded:
-        note(f"Earlier values that fit no row now were moved to {tally.superseded}.")
-    if tally.failed:
-        note(f"First failure, {tally.first_error}\nRun the same command again to retry only the failed rows.")
-        raise typer.Exit(1)
-
-
-def _outcomes(tally: Tally) -> str:
-    kinds = ", ".join(f"{kind} {count:,}" for kind, count in tally.failed.most_common())
-    parts = [
-        f"{tally.valid:,} valid" + (f" ({tally.repaired:,} after a repair)" if tally.repaired else ""),
-        *([f"{tally.kept:,} kept from an earlier run"] if tally.kept else []),
-        f"{tally.failed.total():,} failed" + (f" ({kinds})" if kinds else ""),
-    ]
-    return f"{tally.rows:,} row{'s' * (tally.rows != 1)}: {', '.join(parts)}"
+    data = sys.stdin.buffer.read()
+    encoding = encoding_of(BytesIO(data), "standard input", encoding)
+    text = decoded(data, "standard input", encoding)
+    if remark := encoding_note("Standard input", encoding):
+        note(remark)
+    return text.replace("\r\n", "\n").strip()

@@ -10,7 +10,7 @@ from nimkit_cli.terminal import note, show, table
 
 _SERVED_BY = {
     "mock": "This server is nimkit's mock: its behaviour is simulated.",
-    "gateway": "This server is nimkit's gateway: it translates each spelling and validates each reply itself.",
+    "gateway": "This server is nimkit's gateway: it translates each mode and validates each reply itself.",
 }
 
 
@@ -25,11 +25,15 @@ def probe(url: Url, model: Model = None, api_key: ApiKey = None, as_json: AsJson
         show(json.dumps({"url": client.base_url, **asdict(found), "strict": found.strict}, indent=2))
     else:
         show(f"{found.model} at {client.base_url}\n")
-        table(
-            ["Mode", "Request field", "Verdict", "Evidence"],
-            [(mode, field, (seen := found.spellings[mode]).status, seen.detail) for mode, field in MODE_FIELDS.items()],
-        )
-        show(f"\nThe SDK will use: {found.mode}" + (", with schemas in the strict form" if found.strict else ""))
+        rows = []
+        for mode, field in MODE_FIELDS.items():
+            finding = found.spellings[mode]
+            rows.append((mode, field, finding.status, finding.detail))
+        table(["Mode", "Request field", "Verdict", "Evidence"], rows)
+        if found.strict:
+            show(f"\nThe SDK will use: {found.mode}, with schemas in the strict form")
+        else:
+            show(f"\nThe SDK will use: {found.mode}")
         if found.mode in ("json_object", "prompt") and found.conclusive:
             note("No schema is enforced here, so the SDK relies on validation and repair.")
     if found.served_by:

@@ -5,13 +5,38 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from inspect import isfunction
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
+from nimkit import AsyncClient, Client, UsageError
 from nimkit.clients.session import AsyncSession, Session
-from nimkit.errors import UsageError
-from nimkit_jobs.files import load_contract, load_object
+from nimkit.schema import Contract, contract_for
+from nimkit_jobs.files import load_contract
+from nimkit_jobs.user_code import load_object
 
 Assistant: TypeAlias = Callable[..., Any]
 """Takes a client and options of `session`, and gives the session."""
+
+_contracts: WeakKeyDictionary[object, Contract[Any]] = WeakKeyDictionary()
+
+
+class AssistantClient(Client):
+    """Knows the contract of each of its sessions, which the user's own function may have opened."""
+
+    def session(self, schema: Any, **options: Any) -> Session[Any]:
+        session = super().session(schema, **options)
+        _contracts[session] = contract_for(schema)
+        return session
+
+
+class AsyncAssistantClient(AsyncClient):
+    def session(self, schema: Any, **options: Any) -> AsyncSession[Any]:
+        session = super().session(schema, **options)
+        _contracts[session] = contract_for(schema)
+        return session
+
+
+def contract_of(session: Session[Any] | AsyncSession[Any]) -> Contract[Any]:
+    return _contracts[session]
 
 
 def load_assistant(
@@ -35,8 +60,10 @@ def _checked(function: Any, reference: str) -> Assistant:
     shape = f"{reference} must be a function (client, **options) that returns client.session(..., **options)"
 
     def start(client: Any, **options: Any) -> Any:
+        if not isfunction(function):
+            raise UsageError(f"{shape}.")
         try:
-            session = function(client, **options) if isfunction(function) else None
+            session = function(client, **options)
         except TypeError as error:
             raise UsageError(f"{shape}, and lets the options set `store` and `id` ({error}).") from error
         if not isinstance(session, Session | AsyncSession) or session.client is not client:

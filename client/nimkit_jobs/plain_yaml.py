@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from io import StringIO
 from typing import Any, ClassVar, TextIO
 
 import yaml
@@ -31,9 +32,13 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         """An alias counts for all that it stands for, since a few lines of them can stand for gigabytes."""
-        before, is_alias = self._values, self.check_event(yaml.AliasEvent)
+        before = self._values
+        is_alias = self.check_event(yaml.AliasEvent)
         node = super().compose_node(parent, index)
-        self._values += self._sizes.get(node, _MOST_VALUES) if is_alias else 1
+        if is_alias:
+            self._values += self._sizes.get(node, _MOST_VALUES)  # a node with no size yet contains itself
+        else:
+            self._values += 1
         self._sizes[node] = self._values - before
         if self._values > _MOST_VALUES:
             raise yaml.YAMLError(f"it expands to over {_MOST_VALUES:,} values. Use fewer aliases, or $ref.")
@@ -52,8 +57,10 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-def load(file: TextIO) -> Any:
+def load(text: str, name: str) -> Any:
+    stream = StringIO(text)
+    stream.name = name  # for PyYAML's messages
     try:
-        return yaml.load(file, _Loader)
+        return yaml.load(stream, _Loader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"{file.name} is not valid YAML: {' '.join(str(error).split())}") from None
+        raise UsageError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None

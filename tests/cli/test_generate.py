@@ -7,7 +7,9 @@ import time
 import pytest
 from typer.testing import CliRunner
 
+from nimkit import DeadlineExceeded
 from nimkit.observe import read_trace
+from nimkit_cli.advice import command_named, flags_of, with_flag
 from nimkit_cli.app import app
 from nimkit_mock import Fault
 from tests.jobs.support import ECHO, answers, asked, echo
@@ -96,3 +98,30 @@ def test_wrong_usage_sends_nothing(command, nim_mock, arguments, message):
     done = invoke(*command, *arguments)
     assert (done.exit_code, nim_mock.requests) == (2, [])
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("encoding", "flags", "name"),
+    [("cp1252", [], "Windows-1252"), ("utf-16", [], "UTF-16"), ("cp850", ["--encoding", "cp850"], "cp850")],
+)
+def test_an_encoding_other_than_utf8_is_named(command, tmp_path, encoding, flags, name):
+    (tmp_path / "in.txt").write_text("Café", encoding=encoding)
+    assert f"in.txt was read as {name}." in invoke(*command, *BATCH, *flags).stderr
+    assert answers(tmp_path / "out.jsonl") == [(1, "Café")]
+    done = invoke(*command, *flags, input="Café".encode(encoding))
+    assert (done.stdout, done.stderr) == ('{"said":"Café"}\n', f"Standard input was read as {name}.\n")
+
+
+def test_the_flags_that_change_answers_reach_the_hash(command, nim_mock):
+    invoke(*command, *BATCH)
+    assert "2 kept" in invoke(*command, *BATCH, "--retries", "1", "--trace", "t.jsonl").stderr
+    assert "kept" not in invoke(*command, *BATCH, "--temperature", "0").stderr
+
+
+def test_advice_names_a_flag_only_where_the_command_has_it(command, nim_mock):
+    nim_mock.respond(lambda body: Fault("stall"))
+    assert "--deadline sets the deadline" in cli(*command, "Hi", "--deadline", "0.2").stderr
+    assert "--deadline sets the deadline" in invoke(*command, *BATCH, "--deadline", "0.2").stderr
+    assert with_flag("Late.", DeadlineExceeded(), flags_of(command_named(app, ["chat", "--url", "x"]))) == "Late."
+    nim_mock.configure(api_key="sesame-open")
+    assert "--api-key gives the key" in cli("probe", "--url", nim_mock.url).stderr

@@ -1,11 +1,12 @@
 import itertools
 import json
-import os
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 import nimkit
+from nimkit_jobs.assistants import AsyncAssistantClient
 from nimkit_jobs.evaluation import junit_xml, read_cases, run_cases
 from nimkit_jobs.evaluation.expectations import differences, missing_calls
 from nimkit_mock import Fault
@@ -17,7 +18,7 @@ ANSWER = {"name": "Ada Byrön", "age": 36, "ok": True, "tags": [{"id": 1, "x": 2
 
 
 async def scores(nim_mock, path, repeat=1, **flags):
-    return await run_cases(nimkit.AsyncClient(nim_mock.url), read_cases(path, **flags), repeat, 2, lambda: None)
+    return await run_cases(AsyncAssistantClient(nim_mock.url), read_cases(path, **flags), repeat, 2, lambda: None)
 
 
 def assistant(folder, session):
@@ -101,6 +102,7 @@ def test_a_trace_without_content_says_how_to_get_one(nim_mock, tmp_path):
         ("- {prompt: hi, expected: {a: 1}}", "case 1: expected: Extra"),
         ("- {turns: [{prompt: hi}], expect: {a: 1}}", "or else `turns`"),
         ("- {expect: {a: 1}}", "give a `prompt`"),
+        ("- {prompt: hi, schema: {customer: Ada}}", "would accept any answer"),
         ("- {prompt: hi, schema: {type: object}, tools: [search]}", "module:name"),
     ],
 )
@@ -110,11 +112,32 @@ def test_a_case_that_could_not_fail_or_run_is_refused(tmp_path, text, message):
         read_cases(path)
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
-def test_a_pipe_of_cases_is_refused_and_not_read_in_part(tmp_path):
-    os.mkfifo(path := tmp_path / "cases.jsonl")
-    with pytest.raises(nimkit.UsageError, match="is a pipe"):
-        read_cases(path)
+@pytest.mark.skipif(not Path("/dev/stdin").exists(), reason="needs /dev/stdin")
+@pytest.mark.parametrize("kind", ["lines", "json", "indented json", "yaml", "trace"])
+def test_cases_may_come_from_a_pipe(nim_mock, tmp_path, kind):
+    nim_mock.respond(lambda body: GOOD)
+    (tmp_path / "order.json").write_text(json.dumps(SCHEMA))
+    case = {"schema": "order.json", "prompt": PROMPT, "expect": {"quantity": 14}}
+    with nimkit.Client(nim_mock.url, trace=tmp_path / "t.jsonl", trace_content=True) as client:
+        list(client.map(Order, [PROMPT] * 3))
+    text = {
+        "lines": f"{json.dumps(case)}\n" * 3,
+        "json": json.dumps({"cases": [case] * 3}),
+        "indented json": json.dumps([case] * 3, indent=2),
+        "yaml": "schema: order.json\ncases:\n" + "- prompt: Hi\n" * 3,
+        "trace": (tmp_path / "t.jsonl").read_text(),
+    }[kind]
+    done = cli("eval", "/dev/stdin", "--url", nim_mock.url, input=text, cwd=tmp_path)
+    assert (done.returncode, "3/3 runs passed" in done.stdout) == (0, True), done.stderr
+
+
+def test_a_trace_that_is_cut_inside_a_character_is_still_replayed(nim_mock, tmp_path):
+    with nimkit.Client(nim_mock.url, trace=tmp_path / "t.jsonl", trace_content=True) as client:
+        client.generate(Order, "Zoë")
+    record = (tmp_path / "t.jsonl").read_bytes()
+    (tmp_path / "t.jsonl").write_bytes(record + record[: record.index("ë".encode()) + 1])
+    (case,) = read_cases(tmp_path / "t.jsonl")
+    assert case.turns[0].prompt[-1]["content"] == "Zoë"
 
 
 async def test_what_a_model_wrote_stays_text_in_junit(nim_mock, tmp_path):

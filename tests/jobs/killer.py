@@ -14,7 +14,7 @@ def die_at(line):
     passed = count()
 
     def trace(frame, event, argument):
-        if not frame.f_code.co_filename.endswith(("jobs/job.py", "jobs/output.py")):
+        if not frame.f_code.co_filename.endswith(("batch/job.py", "batch/output.py")):
             return None
         if event == "line" and next(passed) == line:
             os.kill(os.getpid(), signal.SIGKILL)

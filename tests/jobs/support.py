@@ -6,6 +6,7 @@ from nimkit_jobs.batch.job import Job
 from nimkit_jobs.batch.rows import Source
 
 ECHO = {"title": "Echo", "type": "object", "properties": {"said": {"type": "string"}}, "required": ["said"]}
+OPTIONS = {"mode": "prompt", "repairs": 0, "retries": 0}
 
 
 def echo(body):
@@ -14,10 +15,10 @@ def echo(body):
     return {"wrong": 1} if said.startswith("bad") else {"said": said}
 
 
-def run(url, source, out, schema=ECHO, concurrency=4, advanced=lambda tally: None, system=None):
+def run(url, source, out, schema=ECHO, concurrency=4, advanced=lambda tally: None, system=None, **options):
     async def main():
-        async with AsyncClient(url, mode="prompt", repairs=0, retries=0) as client:
-            job = Job(client, schema, Source(source, system=system), out, concurrency)
+        async with AsyncClient(url) as client:
+            job = Job(client, schema, Source(source, system=system), out, concurrency, {**OPTIONS, **options})
             await job.run(advanced)
             return job.tally
 

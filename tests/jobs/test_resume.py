@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from nimkit import AccessDenied, ModelNotFound, UsageError
+from nimkit import AccessDenied, ModelNotFound, ServerError, UsageError
 from nimkit_jobs.batch.output import Output
 from nimkit_mock import Fault
 from tests.jobs.support import ECHO, answers, asked, echo, lines, run
@@ -152,8 +152,8 @@ def test_lines_that_were_run_together_are_not_taken_for_a_cut_one(job, out, join
 
 
 def test_a_later_format_is_left_alone(job, out):
-    out.write_text(json.dumps({"version": 2, "id": 1, "hash": "", "value": 1}))
-    with pytest.raises(UsageError, match="version 2"):
+    out.write_text(json.dumps({"version": 3, "id": 1, "hash": "", "value": 1}))
+    with pytest.raises(UsageError, match="version 3"):
         job("a")
 
 
@@ -199,3 +199,58 @@ def test_the_stored_sample_is_resumed(job, out, nim_mock):
     shutil.copy(ROOT / "tests/samples/batch-v1.jsonl", out)
     assert job("Zoë wants 3 nuts.", "bad").kept == 1
     assert asked(nim_mock) == ["bad"]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"mode": "json_object"},
+        {"lenient": True},
+        {"max_tokens": 99},
+        {"temperature": 0},
+        {"top_p": 0.5},
+        {"seed": 1},
+        {"extra_body": {"top_k": 2}},
+    ],
+)
+def test_an_option_that_changes_answers_asks_again(job, option):
+    job("a")
+    assert [job("a", **option).kept for _ in range(2)] == [0, 1]
+
+
+@pytest.mark.parametrize("option", [{"retries": 5}, {"deadline": 99}, {"repairs": 5}, {"concurrency": 1}])
+def test_more_patience_keeps_the_answers(job, option):
+    job("a")
+    assert job("a", **option).kept == 1
+
+
+def test_a_value_that_took_more_repairs_than_are_now_allowed_is_asked_again(job, nim_mock):
+    nim_mock.script({"said": "a"}, {"wrong": 1}, {"said": "b"})
+    assert job("a", "b", repairs=1, concurrency=1).repaired == 1
+    assert [job("a", "b", repairs=repairs).kept for repairs in (2, 1, 0)] == [2, 2, 1]
+
+
+def test_rows_that_always_fail_block_no_others(job, out, nim_mock):
+    nim_mock.respond(lambda body: Fault("500") if "corrupt" in echo(body)["said"] else echo(body))
+    corrupt = [f"corrupt {number}" for number in range(50)]
+    assert job(*corrupt, "a").valid == 1
+    tally = job(*corrupt, "a", "b")
+    assert (tally.valid, tally.kept, tally.failed.total()) == (1, 1, 50)
+
+
+def test_a_row_that_ended_a_run_is_asked_last(job, out, nim_mock, monkeypatch):
+    monkeypatch.setattr("nimkit.engine.batch._FAILURES_BEFORE_A_TEST", 1)
+    crashed = []
+
+    def respond(body):
+        if crashed or "deadly" in str(body):
+            crashed.append(body)
+            return Fault("500")
+        return echo(body)
+
+    nim_mock.respond(respond)
+    for _ in range(2):
+        crashed.clear()
+        with pytest.raises(ServerError):
+            job("deadly", "a", "b", concurrency=1)
+    assert set(answers(out)) == {(1, "server_error"), (2, "a"), (3, "b")}

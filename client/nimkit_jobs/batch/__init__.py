@@ -1,8 +1,12 @@
 """A file of prompts to a file of values, in a run that may be killed and started again.
 
-rows    the rows of an input file, in any of its formats
-table   CSV as spreadsheets save it and people type it
-output  the output file: appended to as answers come, put in order at the end
-plan    which rows have an answer, and where; on disk, so that memory stays flat
-job     the run
+rows      the rows of an input file, in any of its formats
+header    which line of a table is its header
+table     the rows below it
+template  a prompt with a row's values in it
+hashes    what an answer depends on
+lines     the format of the output
+output    the output file: appended to as answers come, put in order at the end
+plan      which rows have an answer, and where; on disk, so that memory stays flat
+job       the run
 """

@@ -4,36 +4,65 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
-from hashlib import sha256
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from nimkit.errors import UsageError
 from nimkit.types.messages import Prompt
+from nimkit_jobs.batch.hashes import Hashes
+from nimkit_jobs.batch.output import Stored
 from nimkit_jobs.batch.rows import Source
 
+# `key` is an id as text, so that 1 and "1" are one id. An `offset` stands for a line of the output file.
 _TABLES = """
 CREATE TABLE rows (number INTEGER PRIMARY KEY, key TEXT UNIQUE, id TEXT, line INTEGER, prompt TEXT);
 CREATE TABLE hashes (number INTEGER PRIMARY KEY, hash TEXT);
-CREATE TABLE stored (offset INTEGER PRIMARY KEY, key TEXT, hash TEXT);
+CREATE TABLE stored (offset INTEGER PRIMARY KEY, key TEXT, hash TEXT, version INTEGER, repairs INTEGER);
+CREATE TABLE failures (hash TEXT PRIMARY KEY, offset INTEGER);
+CREATE TABLE rebuilt (offset INTEGER PRIMARY KEY, value TEXT);
+CREATE TABLE usable (offset INTEGER PRIMARY KEY, key TEXT, hash TEXT);
 CREATE TABLE placed (number INTEGER PRIMARY KEY, offset INTEGER UNIQUE);
+"""
+
+_OLD_HASHES = """
+CREATE TABLE old_hashes (old TEXT PRIMARY KEY, new TEXT);
+INSERT OR IGNORE INTO old_hashes SELECT old_hash(prompt), hash FROM rows JOIN hashes USING (number);
 """
 
 # A row first takes the answer under its own id. One that has moved or been renamed takes any other
 # answer with its hash. No answer serves two rows: a prompt may be repeated to get several samples.
+# Rows that have failed before are asked last, so that one which brings the server down blocks no other.
 _MATCH = """
 INSERT OR IGNORE INTO placed
-    SELECT number, offset FROM stored JOIN rows USING (key) JOIN hashes USING (number, hash) ORDER BY offset;
+    SELECT number, offset FROM usable JOIN rows USING (key) JOIN hashes USING (number, hash) ORDER BY offset;
 CREATE TABLE spare (hash TEXT, turn INTEGER, offset INTEGER, PRIMARY KEY (hash, turn));
 INSERT INTO spare
     SELECT hash, row_number() OVER (PARTITION BY hash ORDER BY offset), offset
-    FROM stored WHERE offset NOT IN (SELECT offset FROM placed);
+    FROM usable WHERE offset NOT IN (SELECT offset FROM placed);
 INSERT INTO placed
     SELECT number, offset FROM (
         SELECT number, hash, row_number() OVER (PARTITION BY hash ORDER BY number) AS turn
         FROM hashes WHERE number NOT IN (SELECT number FROM placed)
     ) CROSS JOIN spare USING (hash, turn);
-CREATE TABLE pending AS SELECT number FROM hashes WHERE number NOT IN (SELECT number FROM placed) ORDER BY number;
+CREATE TABLE pending AS
+    SELECT number FROM hashes LEFT JOIN failures USING (hash)
+    WHERE number NOT IN (SELECT number FROM placed) ORDER BY failures.offset NULLS FIRST, number;
 """
+
+
+class Pending(NamedTuple):
+    number: int
+    id: str | int
+    hash: str
+    prompt: Prompt
+
+
+class Placed(NamedTuple):
+    id: str | int
+    hash: str
+    offset: int
+    rebuilt: str | None
+    """The JSON of the value, if the line is of version 1."""
 
 
 class Plan:
@@ -59,32 +88,51 @@ class Plan:
             raise UsageError(f"{source.path} holds no prompts. Check the file.")
         return count
 
-    def remember(self, successes: Iterable[tuple[int, str, str]]) -> None:
-        self._db.executemany("INSERT INTO stored VALUES (?, ?, ?)", successes)
+    def remember(self, lines: Iterable[Stored]) -> None:
+        for line in lines:
+            if line.has_value:
+                values = line.offset, line.id, line.hash, line.version, line.repairs
+                self._db.execute("INSERT INTO stored VALUES (?, ?, ?, ?, ?)", values)
+            else:
+                self._db.execute("INSERT OR REPLACE INTO failures VALUES (?, ?)", (line.hash, line.offset))
 
-    def match(self, fingerprint: str, model: str) -> int:
+    def match(self, hashes: Hashes, most_repairs: int, rebuild: Callable[[int], str | None]) -> int:
         """Give each row its hash, and an earlier answer where there is one. Returns how many have one."""
-
-        def hashed(prompt: str) -> str:
-            return sha256(f"{fingerprint}\n{json.dumps(model)}\n{prompt}".encode()).hexdigest()[:32]
-
-        self._db.create_function("hashed", 1, hashed)
-        self._db.execute("INSERT INTO hashes SELECT number, hashed(prompt) FROM rows")
+        self._db.create_function("current_hash", 1, hashes.current)
+        self._db.execute("INSERT INTO hashes SELECT number, current_hash(prompt) FROM rows")
+        query = "INSERT INTO usable SELECT offset, key, hash FROM stored WHERE version > 1 AND repairs <= ?"
+        self._db.execute(query, [most_repairs])
+        if self._db.execute("SELECT 1 FROM stored WHERE version = 1").fetchone():
+            self._upgrade(hashes, rebuild)
         self._db.executescript(_MATCH)
         return int(self._db.execute("SELECT count(*) FROM placed").fetchone()[0])
 
-    def pending(self) -> Iterator[tuple[int, str | int, str, Prompt]]:
+    def _upgrade(self, hashes: Hashes, rebuild: Callable[[int], str | None]) -> None:
+        """A line of version 1 that some row wants is validated and built now, and gets that row's current hash."""
+        self._db.create_function("old_hash", 1, hashes.of_version_1)
+        self._db.executescript(_OLD_HASHES)
+        query = "SELECT offset, key, new FROM stored JOIN old_hashes ON hash = old WHERE version = 1"
+        for offset, key, hash in self._db.execute(query):
+            if (value := rebuild(offset)) is not None:
+                self._db.execute("INSERT INTO rebuilt VALUES (?, ?)", (offset, value))
+                self._db.execute("INSERT INTO usable VALUES (?, ?, ?)", (offset, key, hash))
+
+    def pending(self) -> Iterator[Pending]:
         query = "SELECT number, id, hash, prompt FROM pending CROSS JOIN rows USING (number) JOIN hashes USING (number)"
-        for number, id, hash, prompt in self._db.execute(query):
-            yield number, json.loads(id), hash, json.loads(prompt)
+        for number, id, hash, prompt in self._db.execute(f"{query} ORDER BY pending.rowid"):
+            yield Pending(number, json.loads(id), hash, json.loads(prompt))
 
     def place(self, number: int, offset: int) -> None:
         self._db.execute("INSERT INTO placed VALUES (?, ?)", (number, offset))
 
-    def placed(self) -> Iterator[tuple[str | int, int]]:
-        """Each row's id and the offset of its line, in input order."""
-        for id, offset in self._db.execute("SELECT id, offset FROM placed JOIN rows USING (number) ORDER BY number"):
-            yield json.loads(id), offset
+    def placed(self) -> Iterator[Placed]:
+        """Where each row's line is, in input order."""
+        query = """
+            SELECT id, hash, offset, value FROM placed JOIN rows USING (number) JOIN hashes USING (number)
+            LEFT JOIN rebuilt USING (offset) ORDER BY number
+        """
+        for id, hash, offset, rebuilt in self._db.execute(query):
+            yield Placed(json.loads(id), hash, offset, rebuilt)
 
     def unwanted(self) -> Iterator[int]:
         query = "SELECT offset FROM stored WHERE offset NOT IN (SELECT offset FROM placed) ORDER BY offset"

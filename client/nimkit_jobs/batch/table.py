@@ -1,109 +1,137 @@
-"""CSV as spreadsheets save it and people type it."""
+"""The rows of a table, as spreadsheets save it and people type it."""
 
 from __future__ import annotations
 
 import csv
-import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
-from unicodedata import normalize
 
 from nimkit.errors import UsageError
-from nimkit_jobs.files import open_text, read_lines
+from nimkit_jobs.batch.header import NO_SEPARATOR, Columns, Header, folded
+from nimkit_jobs.text_file import TextFile
 
-log = logging.getLogger("nimkit")
-
-_SEPARATORS = ",;\t|"
-_NO_SEPARATOR = "\x1f"  # in a table of one column, a comma is text
-_LINES_ABOVE = 30
 _LONGEST_CELL = 2**26
-_NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+)?")
-_FILLER = re.compile(r'[\s,;|"]*|```\w*|sep=.?')
+_FENCE = "```"
+_INCHES = re.compile(r'\d"$')
+_THOUSANDS = re.compile(r"[ $€£]\d{1,3}(,\d{3})+\b")
+_QUOTING = 'Close each quoted text, and write a quote inside one twice: "a ""b"" c".'
 
 
-class Header(NamedTuple):
+class _Record(NamedTuple):
     line: int
-    separator: str
-    names: list[str]
+    """Where it starts."""
+    cells: list[str]
+    lines: list[str]
+    """As the file has it."""
 
 
-def folded(name: str) -> str:
-    """A column's name, as it is compared."""
-    return normalize("NFC", name).strip().casefold()
+class Table:
+    def __init__(self, file: TextFile, header: Header, columns: Columns, *, multiline: bool) -> None:
+        """With `multiline`, a quoted cell is trusted even if its lines look like rows."""
+        csv.field_size_limit(_LONGEST_CELL)
+        self._file = file
+        self._header = header
+        self._multiline = multiline
+        self.long_rows = 0
+        """How many have gone over several lines so far."""
+        self.first_long_row: _Record | None = None
+        self.names = ["prompt"]
+        if not header.stands_for_prompt:
+            # Read again as a record, since a quoted name may go on over several lines.
+            self.names = [folded(cell) for cell in next(self._records()).cells]
+        self._width = max(place for place, name in enumerate(self.names, 1) if name)
+        for name in sorted(columns.known_in(self.names)):
+            if self.names.count(name) > 1:
+                raise UsageError(f"{file.name} has two columns named {name!r}. Rename one of them.")
 
+    def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Each row by its columns' folded names, with the line on which it starts."""
+        is_fenced = self._file.first_line().startswith(_FENCE)
+        records = self._records()
+        self._check_quotes(next(records))
+        for record in records:
+            text = "".join(record.cells).strip()
+            if not text or (is_fenced and text == _FENCE):
+                continue
+            self._check_quotes(record)
+            self._check_cells(record)
+            yield record.line, dict(zip(self.names, record.cells, strict=False))
+        self._check_only_long_row()
 
-def read_table(path: Path, wanted: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row by its columns' folded names, with the line on which it starts."""
-    csv.field_size_limit(_LONGEST_CELL)
-    top = list(islice((entry for entry in read_lines(path) if not _FILLER.fullmatch(entry[1])), 2))
-    if not top:
-        return
-    header = _find_header(path, wanted) or _only_column(path, top, wanted)
-    if repeated := [name for name in (*wanted, "id") if header.names.count(name) > 1]:
-        raise UsageError(f"{path} has two columns named {repeated[0]!r}. Rename one of them.")
-    width = max(place for place, name in enumerate(header.names, 1) if name)
-    for line, cells in _rows_below(path, header):
-        if "".join(cells[width:]).strip():
-            raise UsageError(
-                f"{path}, line {line}, has more cells than the header. "
-                f"Put double quotes around a text that holds {header.separator!r}."
-            )
-        yield line, dict(zip(header.names, cells, strict=False))
+    def _records(self) -> Iterator[_Record]:
+        """The header, and all below it."""
+        taken: list[str] = []
 
+        def lines() -> Iterator[str]:
+            for text in islice(self._file.lines(), self._header.line - 1, None):
+                taken.append(text)
+                yield text
 
-def header_in(line: int, text: str, wanted: Sequence[str]) -> Header | None:
-    """The line as a header, if it names every wanted column."""
-    fitting = (header for header in _readings(line, text) if set(wanted) <= set(header.names))
-    return max(fitting, key=lambda header: len(header.names), default=None)
-
-
-def _find_header(path: Path, wanted: Sequence[str]) -> Header | None:
-    with open_text(path) as file:
-        headers = (header_in(line, text, wanted) for line, text in enumerate(islice(file, _LINES_ABOVE), 1))
-        return next(filter(None, headers), None)
-
-
-def _only_column(path: Path, top: list[tuple[int, str]], wanted: Sequence[str]) -> Header:
-    """A column of another name will do if it is plainly the only one, and its first line plainly a name."""
-    (line, text), (next_line, next_text) = top[0], top[-1]
-    header, below = _widest(line, text), _widest(next_line, next_text).names
-    name, *others = header.names
-    is_title = next_line > line + 1 or (len(below) > 1 and all(map(_NAME.fullmatch, below)))
-    if list(wanted) == ["prompt"] and _NAME.fullmatch(name) and not any(others) and not is_title:
-        log.warning("Line %d of %s, %r, is taken as the name of its only column.", line, path, name)
-        return header._replace(names=["prompt"])
-    raise UsageError(
-        f"{path} has no header with {' and '.join(map(repr, wanted))}; it begins {text[:100]!r}. "
-        "Name a column with --prompt-column or --template, add a header, or save one prompt a line as .txt."
-    )
-
-
-def _rows_below(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
-    line = header.line + 1
-    with open_text(path) as file:
-        reader = csv.reader(
-            islice(file, header.line, None), delimiter=header.separator, skipinitialspace=True, strict=True
-        )
+        line = self._header.line
         try:
-            for cells in reader:
-                if not _FILLER.fullmatch("".join(cells)):
-                    yield line, cells
-                line = header.line + reader.line_num + 1
+            for cells in csv.reader(lines(), delimiter=self._header.separator, skipinitialspace=True, strict=True):
+                yield _Record(line, cells, taken.copy())
+                line += len(taken)
+                taken.clear()
         except csv.Error as error:
+            raise UsageError(f"{self._file.name}, line {line}, is not valid CSV ({error}). {_QUOTING}") from None
+
+    def _check_cells(self, record: _Record) -> None:
+        where = f"{self._file.name}, line {record.line},"
+        if "".join(record.cells[self._width :]).strip():
             raise UsageError(
-                f"{path}, line {line}, is not valid CSV ({error}). "
-                'Close each quoted text, and write a quote inside one twice: "a ""b"" c".'
-            ) from None
+                f"{where} has more cells than the header. "
+                f"Put double quotes around a text that holds {self._header.separator!r}."
+            )
+        repeats_header = self._width > 1 and all(
+            folded(cell) == name for cell, name in zip(record.cells, self.names, strict=False)
+        )
+        if repeats_header and len(record.cells) >= self._width:
+            raise UsageError(f"{where} repeats the header. Remove it.")
 
+    def _check_quotes(self, record: _Record) -> None:
+        """A stray quote, and another some rows below, make valid CSV in which those rows are one cell."""
+        if len(record.lines) == 1:
+            return
+        self.long_rows += 1
+        self.first_long_row = self.first_long_row or record
+        if self._header.separator != NO_SEPARATOR and self._looks_like_rows(record):
+            self._refuse_quote(record)
 
-def _readings(line: int, text: str) -> Iterator[Header]:
-    for separator in _NO_SEPARATOR + _SEPARATORS:
-        cells = next(csv.reader([text[:100_000]], delimiter=separator, skipinitialspace=True), [])
-        yield Header(line, separator, [folded(cell) for cell in cells])
+    def _check_only_long_row(self) -> None:
+        """With one column, any line can be a row. But a file's only closing quote, after a digit, may mean inches."""
+        record = self.first_long_row
+        if record is None or self.long_rows > 1 or self._header.separator != NO_SEPARATOR:
+            return
+        if _INCHES.search(record.lines[-1]):
+            self._refuse_quote(record)
 
+    def _refuse_quote(self, record: _Record) -> None:
+        if self._multiline:
+            return
+        last = record.line + len(record.lines) - 1
+        raise UsageError(
+            f"{self._file.name}, line {record.line}, opens a quote that ends on line {last}, and those lines may "
+            f"as well be rows of their own. If they are one row, give --multiline. If not: {_QUOTING}"
+        )
 
-def _widest(line: int, text: str) -> Header:
-    return max(_readings(line, text), key=lambda header: len(header.names))
+    def _looks_like_rows(self, record: _Record) -> bool:
+        """Whether its first line, and most of the others, have the separators of a whole row."""
+        first, *others = [line.strip(" \n") for line in record.lines if line.strip()]
+        needed = max(len(record.cells) - 1, 1)
+        if self._separators_in(first) < needed:
+            return False
+        whole_rows = [line for line in others if self._separators_in(line) >= needed]
+        return len(whole_rows) > len(others) / 2
+
+    def _separators_in(self, line: str) -> int:
+        """Those that do not look like punctuation."""
+        separator = self._header.separator
+        if separator == "\t" or self._header.is_spaced:
+            return line.count(separator)
+        line = _THOUSANDS.sub("", line).replace(f"{separator} ", "")
+        if separator not in line[:-1]:  # as in "Dear Ada,"
+            return 0
+        return line.count(separator)

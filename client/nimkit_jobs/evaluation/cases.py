@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,11 +12,17 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nimkit import UsageError
-from nimkit.observe import read_trace
+from nimkit.observe.trace import trace_records
+from nimkit.reply.json_lines import read_json_lines
 from nimkit_jobs.assistants import Assistant, load_assistant
-from nimkit_jobs.files import read_document, read_json_lines, read_lines
+from nimkit_jobs.files import YAML_SUFFIXES, json_objects, read_document, warn_of_encoding
+from nimkit_jobs.schema_file import schema_in
+from nimkit_jobs.text_file import TextFile
 
 M = TypeVar("M", bound=BaseModel)
+
+_NAMES_A_FILE = re.compile(r"\.(py:|json$|ya?ml$)", re.IGNORECASE)
+_TRACE_START = re.compile(rb'\s*\{\s*"version"\s*:')
 
 
 class _Closed(BaseModel):
@@ -41,11 +48,15 @@ class _Setup(_Closed):
         """Each flag replaces its own key. An assistant and the other three keys replace each other."""
 
         def beside(reference: str) -> str:
-            return str(folder / reference) if re.search(r"\.(py:|json$|ya?ml$)", reference, re.I) else reference
+            if _NAMES_A_FILE.search(reference):
+                return str(folder / reference)
+            return reference
 
         if "function" in flags:
             return load_assistant(**flags)
-        function = beside(self.assistant) if self.assistant and not flags else None
+        function = None
+        if self.assistant and not flags:
+            function = beside(self.assistant)
         contract = beside(self.contract) if isinstance(self.contract, str) else self.contract
         parts: dict[str, Any] = {"schema": contract, "system": self.system, "tools": list(map(beside, self.tools))}
         return load_assistant(function, **{**parts, **flags})
@@ -65,37 +76,72 @@ class Case:
     name: str
     assistant: Assistant
     turns: list[Turn]
+    is_recorded: bool = False
+    """Whether it is from a trace. Each turn then expects `{"equals": the model's reply}`."""
 
 
-def read_cases(path: Path, **given: Any) -> list[Case]:
+def read_cases(path: Path, encoding: str | None = None, **given: Any) -> list[Case]:
     """What is `given`, as for `load_assistant`, replaces what the file says."""
     flags = {name: value for name, value in given.items() if value}
-    if path.is_fifo():  # the look at its first line would use up the first cases
-        raise UsageError(f"{path} is a pipe. Save the cases to a file, and name that.")
-    first = next((line for _, line in read_lines(path)), "")
-    if re.match(r'\{\s*"version"\s*:', first):
-        cases = list(_from_trace(path, flags))
-    elif path.suffix.lower() in (".yaml", ".yml", ".json"):
-        document = read_document(path)
-        file = _validated(_File, {"cases": document} if isinstance(document, list) else document, str(path))
-        cases = [_case(row, file, path, f"case {n}", flags) for n, row in enumerate(file.cases, 1)]
+    file = TextFile(path, encoding)
+    folder = Path() if file.is_pipe else path.parent
+    if _is_trace(file):
+        return _recorded_cases(file, flags)
+    warn_of_encoding(file)
+    if _has_a_case_on_each_line(file):
+        shared = _Setup()
+        rows = [(f"line {number}", row) for number, row in json_objects(file)]
     else:
-        cases = [_case(row, _Setup(), path, f"line {n}", flags) for n, row in read_json_lines(path)]
-    if not cases:
+        document = read_document(file)
+        if isinstance(document, list):
+            document = {"cases": document}
+        shared = _validated(_File, document, file.name)
+        rows = [(f"case {number}", row) for number, row in enumerate(shared.cases, 1)]
+    if not rows:
         raise UsageError(f"{path} holds no case to run. Each needs a `prompt`, or `turns` that have one.")
+    cases = []
+    for place, row in rows:
+        written = _validated(_Written, row, f"{path}, {place}")
+        try:
+            turns = _turns_of(written)
+            cases.append(Case(written.name or place, _assistant_of(written, shared, folder, flags), turns))
+        except UsageError as error:
+            raise UsageError(f"{path}, {place}: {error}") from error
     return cases
 
 
-def _case(row: Any, shared: _Setup, path: Path, place: str, flags: Mapping[str, Any]) -> Case:
-    written = _validated(_Written, row, f"{path}, {place}")
-    turns = written.turns or [written]
-    if (written.turns and written.model_fields_set & set(Turn.model_fields)) or not all(t.prompt for t in turns):
-        raise UsageError(f"{path}, {place}: give a `prompt` with its `expect`, or else `turns` that each have one.")
-    own = {name: getattr(written, name) for name in written.model_fields_set & set(_Setup.model_fields)}
+def _is_trace(file: TextFile) -> bool:
+    """Looks at bytes, since a record of a trace may be cut inside a character."""
+    first = next(read_json_lines(file.saved_path), None)
+    return first is not None and _TRACE_START.match(first.raw) is not None
+
+
+def _has_a_case_on_each_line(file: TextFile) -> bool:
+    if file.suffix in (".jsonl", ".ndjson"):
+        return True
+    if file.suffix in (*YAML_SUFFIXES, ".json"):
+        return False
     try:
-        return Case(written.name or place, shared.model_copy(update=own).load(path.parent, flags), turns)
-    except UsageError as error:
-        raise UsageError(f"{path}, {place}: {error}") from error
+        first = json.loads(file.first_line())
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(first, dict) and "cases" not in first
+
+
+def _turns_of(written: _Written) -> list[Turn]:
+    is_a_turn_itself = not written.model_fields_set.isdisjoint(Turn.model_fields)
+    turns = written.turns or [written]
+    if (written.turns and is_a_turn_itself) or not all(turn.prompt for turn in turns):
+        raise UsageError("give a `prompt` with its `expect`, or else `turns` that each have one.")
+    return turns
+
+
+def _assistant_of(written: _Written, shared: _Setup, folder: Path, flags: Mapping[str, Any]) -> Assistant:
+    own = {name: getattr(written, name) for name in written.model_fields_set.intersection(_Setup.model_fields)}
+    setup = shared.model_copy(update=own)
+    if isinstance(setup.contract, dict):
+        setup.contract = schema_in(setup.contract, "`schema`")
+    return setup.load(folder, flags)
 
 
 def _validated(model: type[M], data: Any, where: str) -> M:
@@ -103,33 +149,41 @@ def _validated(model: type[M], data: Any, where: str) -> M:
         return model.model_validate(data)
     except ValidationError as error:
         fault = error.errors()[0]
-        keys = ", ".join(field.alias or name for name, field in model.model_fields.items())
         place = ".".join(map(str, fault["loc"])) or "its top"
-        raise UsageError(
-            f"{where}: {place}: {fault['msg'].partition(' or instance')[0]}. The keys are: {keys}."
-        ) from None
+        message = fault["msg"].partition(" or instance")[0]  # the rest names a class of this module
+        keys = ", ".join(field.alias or name for name, field in model.model_fields.items())
+        raise UsageError(f"{where}: {place}: {message}. The keys are: {keys}.") from None
 
 
-def _from_trace(path: Path, flags: Mapping[str, Any]) -> Iterator[Case]:
-    """A case for each call or conversation, which expects the answers and the tools that were recorded."""
+def _recorded_cases(file: TextFile, flags: Mapping[str, Any]) -> list[Case]:
+    """A case for each call or conversation of a trace, which expects the answers and the tools that were recorded."""
     cases: dict[object, Case] = {}
-    derailed = set()  # a fallback entered their history, and a replay cannot put it there
-    for number, record in enumerate(read_trace(path), 1):
+    after_fallback = set()  # a replay cannot put the fallback's value into their history
+    for number, record in enumerate(trace_records(read_json_lines(file.saved_path), file.name), 1):
         key = record["session"] or number
         if record["outcome"] == "fallback":
-            derailed.add(key)
-        if "messages" not in record or record["outcome"] != "ok" or key in derailed:
+            after_fallback.add(key)
+        if "messages" not in record or record["outcome"] != "ok" or key in after_fallback:
             continue
         if record["tools"] and flags.keys().isdisjoint({"function", "tools"}):
-            raise UsageError(f"{path} has turns that called tools, and a trace holds no code. Give --assistant.")
-        messages, system = record["messages"], None
-        if len(messages) > 1 and messages[0]["role"] == "system":
-            system, messages = messages[0]["content"], messages[1:]
+            raise UsageError(f"{file.name} has turns that called tools, and a trace holds no code. Give --assistant.")
+        system, messages = _split_system(record["messages"])
         if key not in cases:
             setup = _Setup.model_construct(schema=record["schema"], system=system)
-            cases[key] = Case(f"{record['contract']} {key}", setup.load(path.parent, flags), [])
-        expect, fields = {"equals": record["value"]}, record.get("fields", {})
-        cases[key].turns.append(Turn(prompt=messages, expect=expect, called=record["tools"], extra_body=fields))
+            cases[key] = Case(f"{record['contract']} {key}", setup.load(Path(), flags), [], is_recorded=True)
+        turn = Turn(
+            prompt=messages,
+            expect={"equals": record["value"]},
+            called=record["tools"],
+            extra_body=record.get("fields", {}),
+        )
+        cases[key].turns.append(turn)
     if not cases:
-        raise UsageError(f"{path} has no successful call with content. Record it with trace_content=True.")
-    yield from cases.values()
+        raise UsageError(f"{file.name} has no successful call with content. Record it with trace_content=True.")
+    return list(cases.values())
+
+
+def _split_system(messages: list[dict[str, Any]]) -> tuple[Any, list[dict[str, Any]]]:
+    if len(messages) > 1 and messages[0]["role"] == "system":
+        return messages[0]["content"], messages[1:]
+    return None, messages

@@ -24,26 +24,45 @@ def _same(actual: Any, wanted: Any) -> bool:
         return actual.keys() == wanted.keys() and all(_same(actual[key], wanted[key]) for key in actual)
     if isinstance(actual, list) and isinstance(wanted, list):
         return len(actual) == len(wanted) and all(map(_same, actual, wanted))
-    return bool(actual == wanted) and isinstance(actual, bool) == isinstance(wanted, bool)
+    if isinstance(actual, bool) != isinstance(wanted, bool):
+        return False
+    return bool(actual == wanted)
+
+
+def _fits(actual: Any, wanted: Any) -> bool:
+    return not any(differences(actual, wanted))
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
 
 
 def _contains(actual: Any, wanted: Any) -> bool:
     if isinstance(actual, list):
-        return any(not any(differences(item, wanted)) for item in actual)
+        return any(_fits(item, wanted) for item in actual)
     return isinstance(actual, str) and _composed(wanted).casefold() in _composed(actual).casefold()
+
+
+def _has_pattern(actual: Any, pattern: Any) -> bool:
+    return isinstance(actual, str) and re.search(_composed(pattern), _composed(actual)) is not None
 
 
 _MATCHERS: dict[str, Callable[[Any, Any], bool]] = {
     "equals": _same,
     "contains": _contains,
-    "matches": lambda actual, regex: isinstance(actual, str) and bool(re.search(_composed(regex), _composed(actual))),
+    "matches": _has_pattern,
     "one_of": lambda actual, options: any(_same(actual, option) for option in options),
-    "at_least": lambda actual, least: type(actual) in (int, float) and actual >= least,
-    "at_most": lambda actual, most: type(actual) in (int, float) and actual <= most,
-    "length": lambda actual, count: isinstance(actual, list | str) and not any(differences(len(actual), count)),
+    "at_least": lambda actual, least: _is_number(actual) and actual >= least,
+    "at_most": lambda actual, most: _is_number(actual) and actual <= most,
+    "length": lambda actual, count: isinstance(actual, list | str) and _fits(len(actual), count),
     "empty": lambda actual, empty: (actual in (None, "", [], {})) == empty,
 }
-_TAKES = {"one_of": "give a list", **dict.fromkeys(["at_least", "at_most"], "give a number, with no quotes")}
+_ADVICE = {
+    "one_of": "give a list",
+    "at_least": "give a number, with no quotes",
+    "at_most": "give a number, with no quotes",
+}
+_LONGEST_SHOWN = 300
 
 
 def differences(actual: Any, wanted: Any, path: str = "$") -> Iterator[str]:
@@ -70,9 +89,11 @@ def missing_calls(ran: Sequence[ToolRun], wanted: Sequence[str | dict[str, Any]]
     if calls and not wanted:
         yield f"no tool should run, and these did: {_shown(calls)}"
     unclaimed = list(calls)
-    for entry in sorted(wanted, key=lambda entry: isinstance(entry, str)):  # those that name arguments choose first
+    with_arguments = [entry for entry in wanted if not isinstance(entry, str)]
+    by_name = [entry for entry in wanted if isinstance(entry, str)]
+    for entry in [*with_arguments, *by_name]:  # a name alone fits more calls, so it chooses last
         expected = {entry: {}} if isinstance(entry, str) else entry
-        if call := next((call for call in unclaimed if not any(differences(call, expected))), None):
+        if call := next((call for call in unclaimed if _fits(call, expected)), None):
             unclaimed.remove(call)
         else:
             yield f"the tool call {_shown(entry)} is missing from {_shown(calls)}"
@@ -82,10 +103,12 @@ def _matches(matcher: str, actual: Any, wanted: Any) -> bool:
     try:
         return _MATCHERS[matcher](actual, wanted)
     except (TypeError, re.error) as error:
-        why = _TAKES.get(matcher, str(error))
+        why = _ADVICE.get(matcher, str(error))
         raise UsageError(f"a case has `{matcher}: {_shown(wanted)}`, which cannot be applied: {why}.") from error
 
 
 def _shown(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 300 else f"{text[:300]}…"
+    if len(text) > _LONGEST_SHOWN:
+        return f"{text[:_LONGEST_SHOWN]}…"
+    return text

@@ -12,9 +12,9 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 def junit_xml(name: str, scores: Sequence[Score], min_pass_rate: float) -> bytes:
-    failed = sum(not score.reaches(min_pass_rate) for score in scores)
+    failed = [score for score in scores if not score.reaches(min_pass_rate)]
     root = Element("testsuites")
-    suite = SubElement(root, "testsuite", name=name, tests=str(len(scores)), failures=str(failed), errors="0")
+    suite = SubElement(root, "testsuite", name=name, tests=str(len(scores)), failures=str(len(failed)), errors="0")
     for score in scores:
         case = SubElement(suite, "testcase", classname=name, name=score.name, time=f"{score.seconds:.3f}")
         if not score.reaches(min_pass_rate):
