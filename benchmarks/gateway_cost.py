@@ -34,12 +34,15 @@ class Target(NamedTuple):
     pid: int = 0
 
 
-def request(schema: int | None, pattern: bool = False) -> bytes:
+def request(schema: int | None, *, pattern: bool = False) -> bytes:
     """With no constraint, or with the schema of that number. A pattern sends the work to a worker process."""
     body: dict[str, Any] = {"model": MODEL, "messages": [{"role": "user", "content": "Ada wants 14 bolts."}]}
     if schema is not None:
+        customer = {"type": "string"}
+        if pattern:
+            customer["pattern"] = "^[a-z]{3,8}$"
         fields = {
-            "customer": {"type": "string", **({"pattern": "^[a-z]{3,8}$"} if pattern else {})},
+            "customer": customer,
             "status": {"enum": ["new", "paid", "sent"]},
             f"quantity_{schema}": {"type": "integer", "minimum": 1},
         }
@@ -85,7 +88,8 @@ def litellm(program: str, upstream: str) -> Iterator[Target]:
         "litellm_settings": {"telemetry": False},
     }
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "config.yaml")).write_text(json.dumps(config))
+        path = Path(folder, "config.yaml")
+        path.write_text(json.dumps(config))
         bundled = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
         offline = {f"LITELLM_LOCAL_{name}": "True" for name in bundled}
         tuned = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "ERROR"}
@@ -146,10 +150,13 @@ async def speed(http: aiohttp.ClientSession, direct: Target, gateway: Target, pe
     print("request | added ms, median | requests per CPU-second | LiteLLM: added ms | LiteLLM: requests | ratio")
     met = True
     for kind, body in KINDS.items():
-        rate, added = await per_core(http, gateway, body), await added_ms(http, direct, gateway, body)
-        row, met = f"{kind} | {added:.2f} | {rate:.0f}", met and added < 2
+        rate = await per_core(http, gateway, body)
+        added = await added_ms(http, direct, gateway, body)
+        row = f"{kind} | {added:.2f} | {rate:.0f}"
+        met = met and added < 2
         if peer:
-            peer_rate, peer_added = await per_core(http, peer, body), await added_ms(http, direct, peer, body)
+            peer_rate = await per_core(http, peer, body)
+            peer_added = await added_ms(http, direct, peer, body)
             row += f" | {peer_added:.2f} | {peer_rate:.0f} | {rate / peer_rate:.1f}x"
             met = met and rate >= 2 * peer_rate
         print(row, flush=True)
@@ -159,9 +166,10 @@ async def speed(http: aiohttp.ClientSession, direct: Target, gateway: Target, pe
 async def memory(http: aiohttp.ClientSession, gateway: Target, schemas: int) -> bool:
     """Every tenth schema has a pattern, so the workers' caches fill too. Flat is within 10% over the second half."""
     print("different schemas | MB resident, workers included")
-    step, sizes = schemas // 10, []
+    step = schemas // 10
+    sizes = []
     for end in range(step, 10 * step + 1, step):
-        await flood(http, gateway, range(end - step, end), lambda number: request(number, number % 10 == 0))
+        await flood(http, gateway, range(end - step, end), lambda number: request(number, pattern=number % 10 == 0))
         sizes.append(megabytes(gateway.pid))
         print(f"{end} | {sizes[-1]:.0f}", flush=True)
     return max(sizes[4:]) <= 1.1 * sizes[4]
@@ -176,7 +184,10 @@ async def main(options: argparse.Namespace) -> bool:
         peer = stack.enter_context(litellm(options.litellm, direct.url)) if options.litellm else None
         async with aiohttp.ClientSession(headers=headers) as http:
             is_fast = await speed(http, direct, gateway, peer)
-            return (not options.schemas or await memory(http, gateway, options.schemas)) and is_fast
+            if not options.schemas:
+                return is_fast
+            is_flat = await memory(http, gateway, options.schemas)
+            return is_fast and is_flat
 
 
 if __name__ == "__main__":

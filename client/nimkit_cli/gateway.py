@@ -1,4 +1,4 @@
-"""`nimkit gateway`: serve the authenticated front door."""
+"""`nimkit gateway`: serve the authenticating gateway."""
 
 import os
 from pathlib import Path
@@ -34,5 +34,7 @@ def gateway(
     if open_to_all and (listed.strip() or keys_file):
         raise typer.BadParameter("--open would make the keys pointless. Give keys or --open, not both.")
     keys = None if open_to_all else Keys(listed, keys_file)
-    limits = Limits(max_body_mib * 2**20, max_calls_per_key, max_calls, deadline)
-    run(Gateway(url, os.environ.get("NIM_API_KEY"), keys, limits), host, port, metrics_port, show)
+    limits = Limits(
+        body_bytes=max_body_mib * 2**20, calls_per_key=max_calls_per_key, calls=max_calls, deadline=deadline
+    )
+    run(Gateway(url, os.environ.get("NIM_API_KEY"), keys, limits), host, port, metrics_port, announce=show)

@@ -1,8 +1,20 @@
-"""The front door: authentication, and the SDK's guarantee for callers in any language.
+"""An HTTP gateway before one server: authentication, and the SDK's guarantee for callers in any language.
 
-A request passes `door` (routes), `keys` and `admission` (who, and how much) and `orders` (what it asks for,
-by way of `spellings`). With no constraint, `relay` hands it on. With one, `guarantee` drives the SDK's ladder,
-`isolation` and `workers` keep costly work off the event loop, and `answers` or `errors` has the last word.
+serve        sockets and signals
+gateway      the routes, and the order of the checks on a request
+keys         who may call
+admission    how much each caller has in flight, within `limits`
+state        one request: what is written back, and what is noted of it
+requests     what a body asks for
+constraints  the fields that state a constraint, as one schema
+relay        a request with no constraint, passed on as it is
+guarantee    a request with one, run by the SDK's engine
+token_limit  how many tokens a choice or regex needs once it is JSON
+isolation    which work goes to `workers`, off the event loop
+answers      a validated answer in OpenAI's shapes
+errors       a failure in OpenAI's shape
+upstream     connections to the server, and what each caller has learnt of it
+telemetry    metrics and the log
 """
 
 from nimkit_gateway.gateway import Gateway

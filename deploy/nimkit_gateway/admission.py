@@ -17,13 +17,13 @@ from nimkit_gateway.limits import BODY_SECONDS, Limits
 class Load:
     calls: int = 0
     bytes: int = 0
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    worker_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while a worker serves this caller, so that no caller can occupy two."""
 
 
 @dataclass(slots=True)
 class Slot:
-    """The room that one request takes."""
+    """One request in flight, and the bytes of its body."""
 
     caller: Load
     bytes: int = 0
@@ -39,10 +39,11 @@ class Admission:
     def slot(self, name: str) -> Iterator[Slot]:
         caller = self._callers.get(name) or Load()
         if caller.calls >= self._limits.calls_per_key:
-            raise _full(f"This key has its limit of {self._limits.calls_per_key} calls in flight.")
+            raise _too_many_calls(f"This key has its limit of {self._limits.calls_per_key} calls in flight.")
         if self.total.calls >= self._limits.calls:
-            raise _full(f"The gateway has its limit of {self._limits.calls} calls in flight.")
-        self._callers[name], slot = caller, Slot(caller)
+            raise _too_many_calls(f"The gateway has its limit of {self._limits.calls} calls in flight.")
+        self._callers[name] = caller
+        slot = Slot(caller)
         self._count(slot, calls=1)
         try:
             yield slot
@@ -50,9 +51,9 @@ class Admission:
             self._count(slot, calls=-1, size=-slot.bytes)
             self._forget_if_idle(name)
 
-    async def body(self, request: web.BaseRequest, slot: Slot) -> bytes:
+    async def read_body(self, request: web.BaseRequest, slot: Slot) -> bytes:
         """The request's body, counted as it arrives, since a length need not be announced."""
-        limits, chunks = self._limits, []
+        limits = self._limits
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             raise GatewayError(415, "invalid_request", "Send the body as it is, with no Content-Encoding.")
         if (request.content_length or 0) > limits.body_bytes:
@@ -60,6 +61,7 @@ class Admission:
         if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             request.writer.output_size = 0  # the real response has not begun
+        chunks = []
         try:
             async with asyncio.timeout(BODY_SECONDS):
                 while chunk := await request.content.readany():
@@ -76,7 +78,7 @@ class Admission:
         if slot.bytes > self._limits.body_bytes:
             raise too_large("The body", self._limits.body_bytes)
         if slot.caller.bytes > self._limits.bytes_per_key or self.total.bytes > self._limits.bytes:
-            raise _full("The bodies of the calls in flight fill the memory that is set aside for them.")
+            raise _too_many_calls("The bodies of the calls in flight fill the memory that is set aside for them.")
 
     def _count(self, slot: Slot, calls: int = 0, size: int = 0) -> None:
         slot.bytes += size
@@ -88,11 +90,11 @@ class Admission:
         caller = self._callers.get(name)
         if caller is None or caller.calls:
             return
-        if caller.turn.locked():  # it has hung up on a job, and must not get a second worker by coming back
+        if caller.worker_lock.locked():  # it has hung up on a job, and must not get a second worker by coming back
             asyncio.get_running_loop().call_later(1, self._forget_if_idle, name)
         else:
             del self._callers[name]
 
 
-def _full(why: str) -> GatewayError:
+def _too_many_calls(why: str) -> GatewayError:
     return GatewayError(429, "too_many_calls", f"{why} Try again when some have ended.")

@@ -1,6 +1,6 @@
-"""Every way in which a caller may spell a constraint, as one contract.
+"""Every field in which a caller may state a constraint, as one schema.
 
-A spelling that went unnoticed would reach the server with no guarantee, or beside the gateway's own.
+A field that went unnoticed would reach the server with no guarantee, or beside the gateway's own constraint.
 So what looks like one and cannot be translated is refused.
 """
 
@@ -13,22 +13,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from nimkit import OutputError
+from nimkit.protocol.constraints import CONSTRAINT_CONTAINERS, CONSTRAINT_KINDS, CONSTRAINT_PARENTS
 from nimkit.reply import decode
 from nimkit_gateway.errors import GatewayError, invalid, unsupported
 
 Body = dict[str, Any]
 
-_KINDS = {
-    "json": ("json", "guided_json", "json_schema"),
-    "json_object": ("json_object", "guided_json_object"),
-    "choice": ("choice", "guided_choice"),
-    "regex": ("regex", "guided_regex"),
-    "grammar": ("grammar", "guided_grammar", "ebnf", "structural_tag"),
-    "foreign": ("format", "output_format", "guided_decoding"),  # of Ollama, Anthropic and the engines' Python
-}
-_KIND = {name: kind for kind, names in _KINDS.items() for name in names}
-_HOLDERS = ("nvext", "extra_body", "text", "output_config")
-_CONTAINERS = ("response_format", "structured_outputs")
+_KIND_OF_FIELD = {name: kind for kind, names in CONSTRAINT_KINDS.items() for name in names}
+_EXTENSIONS = ("nvext", "extra_body")  # parents that are always objects
+
 _NEAR_MISS = re.compile(r"guided(?!decoding|whitespace)|structuredoutput|responseformat|responseschema")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _OUTER_ANCHORS = re.compile(r"^(\^|\\A)(?![*+?{])|(?<!\\)(\$|\\Z)\Z")
@@ -39,7 +32,7 @@ def fold(name: str) -> str:
     return _NOT_LETTERS.sub("", name.casefold())
 
 
-_PROPER = {fold(name): name for name in (*_KIND, *_HOLDERS, *_CONTAINERS)}
+_PROPER_NAMES = {fold(name): name for name in (*_KIND_OF_FIELD, *CONSTRAINT_PARENTS, *CONSTRAINT_CONTAINERS)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,81 +46,106 @@ class Constraint:
 
 
 @dataclass(frozen=True, slots=True)
-class Spelling:
+class ConstraintField:
+    """A constraint as the caller wrote it. `param` is its path in the body."""
+
     param: str
     kind: str
     value: Any
     description: Any = None
 
 
-def take_spellings(body: Body, path: str = "") -> Iterator[Spelling]:
+def take_constraint_fields(body: Body, path: str = "") -> Iterator[ConstraintField]:
     """The constraints in a body, each removed from it."""
     for name, value in list(body.items()):
-        proper, param = _PROPER.get(folded := fold(name)), path + name
-        if value is not None and proper is None and _NEAR_MISS.match(folded):
-            raise unsupported(param, "no server knows a constraint of that name; check its spelling")
-        if value is not None and proper in ("nvext", "extra_body") and not isinstance(value, dict):
-            raise invalid(param, f"`{param}` must be an object.")
-        if proper is None or (proper in _HOLDERS and not isinstance(value, dict)):
+        param = path + name
+        proper_name = _PROPER_NAMES.get(fold(name))
+        if value is not None:
+            _check_name(name, proper_name, param, value)
+        if proper_name is None:
             continue
-        if value is not None and name != proper:
-            raise unsupported(param, f"write it as `{proper}`")
-        if name in _HOLDERS:
-            yield from take_spellings(value, f"{param}.")
+        if proper_name in CONSTRAINT_PARENTS:
+            if isinstance(value, dict):
+                yield from take_constraint_fields(value, f"{param}.")
             continue
         del body[name]
-        if value is None or (name in ("format", "response_format") and value == {"type": "text"}):
+        if _asks_for_nothing(name, value):
             continue
         if name == "response_format":
             yield from _response_format(param, value)
         elif name == "structured_outputs":
             yield from _structured_outputs(param, value)
-        elif not (value is False and _KIND[name] == "json_object"):
-            yield Spelling(param, _KIND[name], value)
+        else:
+            yield ConstraintField(param, _KIND_OF_FIELD[name], value)
 
 
-def _response_format(param: str, value: Any) -> Iterator[Spelling]:
+def _check_name(name: str, proper_name: str | None, param: str, value: Any) -> None:
+    if proper_name is None:
+        if _NEAR_MISS.match(fold(name)):
+            raise unsupported(param, "no server knows a constraint of that name; check its spelling")
+        return
+    if proper_name in CONSTRAINT_PARENTS and not isinstance(value, dict):
+        if proper_name in _EXTENSIONS:
+            raise invalid(param, f"`{param}` must be an object.")
+        return  # such as a `text` that is a prompt
+    if name != proper_name:
+        raise unsupported(param, f"write it as `{proper_name}`")
+
+
+def _asks_for_nothing(name: str, value: Any) -> bool:
+    if value is None:
+        return True
+    if name in ("format", "response_format"):
+        return bool(value == {"type": "text"})
+    return value is False and _KIND_OF_FIELD.get(name) == "json_object"
+
+
+def _response_format(param: str, value: Any) -> Iterator[ConstraintField]:
     if not isinstance(value, dict):
         raise invalid(param, f'`{param}` must be an object, such as {{"type": "json_object"}}.')
     rest = {name: held for name, held in value.items() if held is not None and name not in ("name", "strict")}
+    wrapper = rest.get("json_schema")
     match rest.pop("type", None):
         case "text":
             pass
-        case "json_schema" if isinstance(wrapper := rest.get("json_schema"), dict) and "schema" in wrapper:
-            del rest["json_schema"]
-            for name in sorted(wrapper.keys() - {"name", "schema", "strict", "description"}):
-                raise unsupported(f"{param}.json_schema.{name}", "keywords of the schema go inside `schema`")
-            yield Spelling(f"{param}.json_schema", "json", wrapper["schema"], wrapper.get("description"))
+        case "json_schema" if isinstance(wrapper, dict) and "schema" in wrapper:
+            yield _wrapped_schema(f"{param}.json_schema", rest.pop("json_schema"))
         case "json_schema" | "json_object" | "json" if "schema" in rest:  # llama.cpp and TensorRT-LLM
-            yield Spelling(param, "json", rest.pop("schema"), rest.pop("description", None))
+            yield ConstraintField(param, "json", rest.pop("schema"), rest.pop("description", None))
         case "json_schema":
             raise invalid(param, f"`{param}` lacks its schema, which goes into `json_schema.schema`.")
         case "json_object":
-            yield Spelling(param, "json_object", True)
+            yield ConstraintField(param, "json_object", value=True)
         case "regex":
-            yield Spelling(param, "regex", rest.pop("regex", None))
+            yield ConstraintField(param, "regex", rest.pop("regex", None))
         case _:
             raise unsupported(f"{param}.type", "use json_schema, json_object, regex or text")
-    for name in rest:
-        raise unsupported(f"{param}.{name}", "it has no meaning beside this `type`")
+    if rest:
+        raise unsupported(f"{param}.{next(iter(rest))}", "it has no meaning beside this `type`")
 
 
-def _structured_outputs(param: str, value: Any) -> Iterator[Spelling]:
+def _wrapped_schema(param: str, wrapper: Body) -> ConstraintField:
+    if strays := wrapper.keys() - {"name", "schema", "strict", "description"}:
+        raise unsupported(f"{param}.{min(strays)}", "keywords of the schema go inside `schema`")
+    return ConstraintField(param, "json", wrapper["schema"], wrapper.get("description"))
+
+
+def _structured_outputs(param: str, value: Any) -> Iterator[ConstraintField]:
     if not isinstance(value, dict):
         raise invalid(param, f'`{param}` must be an object, such as {{"json": SCHEMA}}.')
-    yield from take_spellings(value, f"{param}.")
-    for name, held in value.items():
-        if held is not None and held is not False:
-            raise unsupported(f"{param}.{name}", "it cannot be said in every server's spelling")
+    yield from take_constraint_fields(value, f"{param}.")
+    for name, option in value.items():
+        if option is not None and option is not False:
+            raise unsupported(f"{param}.{name}", "not every mode can carry it")
 
 
-def one_constraint(spellings: list[Spelling]) -> Constraint:
-    """A constraint may be spelt twice, for two kinds of server, as long as it says the same."""
-    first, *others = sorted(spellings, key=lambda spelling: spelling.kind == "json_object")
-    constraint = _translated(first)
+def one_constraint(fields: list[ConstraintField]) -> Constraint:
+    """A constraint may be given twice, for two kinds of server, as long as both say the same."""
+    first, *others = sorted(fields, key=lambda field: field.kind == "json_object")  # JSON mode says least
+    constraint = _translate(first)
     for other in others:
-        implied = other.kind == "json_object" and constraint.schema.get("type") == "object"
-        if not implied and _meaning(_translated(other)) != _meaning(constraint):
+        is_implied = other.kind == "json_object" and constraint.schema.get("type") == "object"
+        if not is_implied and _meaning(_translate(other)) != _meaning(constraint):
             raise unsupported(other.param, f"it differs from `{first.param}`, and an answer has one constraint")
     return constraint
 
@@ -136,14 +154,14 @@ def _meaning(constraint: Constraint) -> tuple[bool, str]:
     return constraint.bare, json.dumps(constraint.schema, sort_keys=True)  # `==` would take true for 1
 
 
-def _translated(spelling: Spelling) -> Constraint:
-    param, value = spelling.param, spelling.value
+def _translate(field: ConstraintField) -> Constraint:
+    param, value = field.param, field.value
     if param.startswith("extra_body."):
         raise unsupported(param, "`extra_body` is an argument of client libraries; put its fields at the top level")
-    match spelling.kind, value:
+    match field.kind, value:
         case "json", _:
-            about = spelling.description
-            return Constraint(_schema(param, value), description=about if isinstance(about, str) else None)
+            description = field.description if isinstance(field.description, str) else None
+            return Constraint(_schema(param, value), description=description)
         case "json_object", True:
             return Constraint({"type": "object"})
         case "choice", [_, *_] if all(isinstance(choice, str) for choice in value):
@@ -163,6 +181,8 @@ def _schema(param: str, value: Any) -> Body:
         schema = decode(value) if isinstance(value, str) else value
     except OutputError as error:
         raise GatewayError(400, "invalid_schema", f"`{param}` is not JSON: {error.problems[0]}", param) from None
-    if schema is not True and not isinstance(schema, dict):
+    if schema is True:
+        return {}
+    if not isinstance(schema, dict):
         raise GatewayError(400, "invalid_schema", f"`{param}` must be a JSON Schema, as an object.", param)
-    return {} if schema is True else schema
+    return schema

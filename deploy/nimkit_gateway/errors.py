@@ -5,29 +5,43 @@ from __future__ import annotations
 from typing import Any
 
 import nimkit
+from nimkit.protocol import routes
 from nimkit.protocol.wording import error_message
 
 _SHOWN = 500  # characters of the server's own words
+_LONGEST_PARAM = 100
+_LONGEST_RETRY_AFTER = 3600
 _TYPES = {401: "authentication_error", 422: "output_error", 429: "rate_limit_error"}
 _WORTH_RETRYING = frozenset(["too_many_calls", "upstream_busy", "upstream_unreachable", "upstream_error"])
+_NAME_A_MODEL = f"Name a model that {routes.MODELS} lists"
 
 
 class GatewayError(Exception):
     """`kind` is the error's `code` and the outcome in the metrics, so it never holds a caller's text."""
 
     def __init__(self, status: int, kind: str, message: str, param: str | None = None, retry_after: float = 1) -> None:
-        super().__init__(status, kind, message, param)
-        self.status, self.kind, self.message, self.param, self.retry_after = status, kind, message, param, retry_after
+        super().__init__(status, kind, message, param)  # what it takes to come back from a worker
+        self.status = status
+        self.kind = kind
+        self.message = message
+        self.param = param
+        self.retry_after = retry_after
 
     def body(self) -> dict[str, Any]:
-        kind_of = _TYPES.get(self.status, "invalid_request_error" if self.status < 500 else "server_error")
-        return {"error": {"message": self.message, "type": kind_of, "param": self.param, "code": self.kind}}
+        return {"error": {"message": self.message, "type": self._type(), "param": self.param, "code": self.kind}}
 
     def headers(self) -> dict[str, str]:
         if self.kind in _WORTH_RETRYING:
             return {"Retry-After": f"{max(self.retry_after, 1):.0f}"}
-        # OpenAI's clients obey this header, and would otherwise repeat any 5xx.
-        return {"X-Should-Retry": "false"} | ({"WWW-Authenticate": "Bearer"} if self.status == 401 else {})
+        headers = {"X-Should-Retry": "false"}  # OpenAI's clients obey it, and would otherwise repeat any 5xx
+        if self.status == 401:
+            headers["WWW-Authenticate"] = "Bearer"
+        return headers
+
+    def _type(self) -> str:
+        if self.status >= 500:
+            return "server_error"
+        return _TYPES.get(self.status, "invalid_request_error")
 
 
 def invalid(param: str | None, message: str) -> GatewayError:
@@ -35,7 +49,7 @@ def invalid(param: str | None, message: str) -> GatewayError:
 
 
 def unsupported(param: str, why: str) -> GatewayError:
-    param = param[:100]
+    param = param[:_LONGEST_PARAM]
     return GatewayError(400, "unsupported_option", f"`{param}` is refused: {why}.", param)
 
 
@@ -44,11 +58,8 @@ def too_large(what: str, limit: int, unit: str = "bytes") -> GatewayError:
 
 
 def upstream_denied() -> GatewayError:
-    return GatewayError(
-        502,
-        "upstream_denied",
-        "The model server refused the gateway's own key. Yours is fine; the operator must set NIM_API_KEY.",
-    )
+    message = "The model server refused the gateway's own key. Yours is fine; the operator must set NIM_API_KEY."
+    return GatewayError(502, "upstream_denied", message)
 
 
 def gateway_error(error: Exception) -> GatewayError:
@@ -60,36 +71,39 @@ def gateway_error(error: Exception) -> GatewayError:
             return GatewayError(422, error.kind, str(error))
         case nimkit.SchemaError():
             return GatewayError(400, "invalid_schema", str(error))
+        case nimkit.ModelRequired():
+            return invalid("model", f"{_NAME_A_MODEL}.")
         case nimkit.UsageError():
-            return invalid(None, "Name a model that /v1/models lists." if "NIM_MODEL" in str(error) else str(error))
+            return invalid(None, str(error))
         case nimkit.ContextOverflow():
-            return GatewayError(
-                400, "context_length_exceeded", f"Shorten the prompt or lower max_tokens{_said(error.body)}"
-            )
+            message = _quoting("Shorten the prompt or lower max_tokens", error.body)
+            return GatewayError(400, "context_length_exceeded", message)
         case nimkit.DeadlineExceeded():
             return GatewayError(504, "deadline_exceeded", "No usable answer came in time. Ask for a shorter one.")
         case nimkit.ServerError():
-            return _upstream(error)
+            return _upstream_error(error)
     return GatewayError(500, "internal_error", "The gateway failed. Its log says where.")
 
 
-def _upstream(error: nimkit.ServerError) -> GatewayError:
-    said = _said(error.body)
+def _upstream_error(error: nimkit.ServerError) -> GatewayError:
     match error:
         case nimkit.AccessDenied():
             return upstream_denied()
         case nimkit.ModelNotFound():
-            return GatewayError(404, "model_not_found", f"Name a model that /v1/models lists{said}", "model")
+            return GatewayError(404, "model_not_found", _quoting(_NAME_A_MODEL, error.body), "model")
         case nimkit.RequestRejected(status=400 | 422):
-            return GatewayError(400, "rejected", f"The model server refused the request{said}")
+            return GatewayError(400, "rejected", _quoting("The model server refused the request", error.body))
         case nimkit.ServerBusy():
-            message = f"The model server is overloaded or still loading{said}"
-            return GatewayError(503, "upstream_busy", message, retry_after=min(error.retry_after or 1, 3600))
+            message = _quoting("The model server is overloaded or still loading", error.body)
+            retry_after = min(error.retry_after or 1, _LONGEST_RETRY_AFTER)
+            return GatewayError(503, "upstream_busy", message, retry_after=retry_after)
         case nimkit.ServerUnreachable():
-            return GatewayError(502, "upstream_unreachable", f"The connection to the model server failed{said}")
-    return GatewayError(502, "upstream_error", f"The model server failed{said}")
+            message = _quoting("The connection to the model server failed", error.body)
+            return GatewayError(502, "upstream_unreachable", message)
+    return GatewayError(502, "upstream_error", _quoting("The model server failed", error.body))
 
 
-def _said(body: str) -> str:
+def _quoting(sentence: str, body: str) -> str:
+    """The sentence, with the server's own words if it has any."""
     words = error_message(body)[:_SHOWN]
-    return f": {words}" if words else "."
+    return f"{sentence}: {words}" if words else f"{sentence}."

@@ -4,52 +4,60 @@ from __future__ import annotations
 
 import asyncio
 import re
-from functools import partial
 from time import monotonic
+from typing import Any
 
 from aiohttp import web
 
-from nimkit_gateway.admission import Admission
+from nimkit.protocol import routes
+from nimkit.transport.async_driver import within
+from nimkit.types.steps import Deadline
+from nimkit_gateway.admission import Admission, Slot
 from nimkit_gateway.errors import GatewayError
 from nimkit_gateway.guarantee import guarantee
-from nimkit_gateway.isolation import order_in
+from nimkit_gateway.isolation import read_safely
 from nimkit_gateway.keys import Keys
 from nimkit_gateway.limits import Limits
 from nimkit_gateway.relay import relay
-from nimkit_gateway.requests import CHAT
 from nimkit_gateway.state import RequestState
 from nimkit_gateway.telemetry import Telemetry
 from nimkit_gateway.upstream import Upstream
 from nimkit_gateway.workers import Workers
 
-_LIVE, _READY = "/v1/health/live", "/v1/health/ready"
-_ROUTES = {
-    **dict.fromkeys([CHAT, "/v1/completions", "/v1/responses", "/v1/embeddings", "/v1/ranking"], "POST"),
-    **dict.fromkeys(["/v1/models", "/v1/version", "/v1/metadata", "/v1/status/{id}"], "GET"),
+_METHOD_OF_ROUTE = {
+    routes.CHAT: "POST",
+    routes.COMPLETIONS: "POST",
+    routes.RESPONSES: "POST",
+    routes.EMBEDDINGS: "POST",
+    routes.RANKING: "POST",
+    routes.MODELS: "GET",
+    routes.VERSION: "GET",
+    routes.METADATA: "GET",
+    routes.STATUS: "GET",
 }
-_TICKET = re.compile(r"/v1/status/[A-Za-z0-9-]{1,64}")  # where NVIDIA's hosted API is polled after a 202
+_STATUS_PATH = re.compile(routes.STATUS.format(id="[A-Za-z0-9-]{1,64}"))
 _QUIET_SECONDS = 1.0
 
 
 class Gateway:
-    """With `keys` of None everyone may come in, and each address counts as one caller."""
+    """With `keys` of None anyone may call, and each address counts as one caller."""
 
     def __init__(self, url: str, api_key: str | None, keys: Keys | None, limits: Limits) -> None:
         self._upstream = Upstream(url, api_key)
         self._keys = keys
         self._limits = limits
         self._admission = Admission(limits)
-        self._draining = False
+        self._is_draining = False
         self._last_served = 0.0
         self.workers = Workers(limits.worker_bytes)
         self.telemetry = Telemetry(lambda: self._admission.total.calls)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        state = RequestState(request, write_seconds=self._limits.deadline, closing=self._draining)
-        if request.path in (_LIVE, _READY) and request.method in ("GET", "HEAD"):
+        state = RequestState(request, write_seconds=self._limits.deadline, closing=self._is_draining)
+        if request.path in (routes.LIVE, routes.READY) and request.method in ("GET", "HEAD"):
             return await self._health(state)
         try:
-            return await self._serve(state)
+            return await self._admit(state)
         except (asyncio.CancelledError, ConnectionError):
             if state.outcome == "passed":
                 state.outcome = "disconnected"
@@ -62,8 +70,9 @@ class Gateway:
 
     async def drain(self) -> None:
         """Let calls finish. A busy connection gets one more answer, which tells its client to connect anew."""
-        self._draining, deadline = True, monotonic() + self._limits.deadline
-        while monotonic() < deadline:
+        self._is_draining = True
+        deadline = Deadline(self._limits.deadline)
+        while deadline.left() > 0:
             if not self._admission.total.calls and monotonic() - self._last_served > _QUIET_SECONDS:
                 return
             await asyncio.sleep(0.05)
@@ -73,33 +82,52 @@ class Gateway:
         await self.workers.close()
 
     async def _health(self, state: RequestState) -> web.Response:
-        if state.request.path == _LIVE or (not self._draining and await self._upstream.is_ready()):
-            return state.json({"object": "health.response", "message": "ok"})
-        why = "The gateway is stopping." if self._draining else "The model server is not ready."
-        return state.json(GatewayError(503, "not_ready", why).body(), 503)
+        if state.request.path == routes.READY:
+            if self._is_draining:
+                return _not_ready(state, "The gateway is stopping.")
+            if not await self._upstream.is_ready():
+                return _not_ready(state, "The model server is not ready.")
+        return state.json({"object": "health.response", "message": "ok"})
 
-    async def _serve(self, state: RequestState) -> web.StreamResponse:
-        request, deadline = state.request, self._limits.deadline
-        caller = self._keys.caller(request.headers.get("Authorization", "")) if self._keys else request.remote or ""
-        state.caller = caller
-        state.route = route = _route(request)
+    async def _admit(self, state: RequestState) -> web.StreamResponse:
+        caller = state.caller = self._identify(state.request)
+        route = state.route = _route(state.request)
         try:
             with self._admission.slot(caller) as slot:
-                if request.method == "GET":
-                    return await relay(state, self._upstream, None, deadline)
-                body = await self._admission.body(request, slot)
-                offload = partial(self.workers.run, slot.caller.turn)
-                if order := await order_in(route, body, offload):
-                    return await guarantee(state, order, self._upstream, offload, deadline)
-                return await relay(state, self._upstream, body, deadline)
+                return await self._serve(state, route, slot)
         finally:
             self._last_served = monotonic()
 
+    def _identify(self, request: web.BaseRequest) -> str:
+        if self._keys is None:
+            return request.remote or ""
+        return self._keys.caller(request.headers.get("Authorization", ""))
+
+    async def _serve(self, state: RequestState, route: str, slot: Slot) -> web.StreamResponse:
+        seconds = self._limits.deadline
+        if state.request.method == "GET":
+            return await relay(state, self._upstream, None, longest_silence=seconds)
+        body = await self._admission.read_body(state.request, slot)
+        deadline = Deadline(seconds)  # from here, since the wait for a worker counts too
+
+        async def offload(*job: Any) -> Any:
+            return await within(deadline, self.workers.run(slot.caller.worker_lock, *job))
+
+        constrained = await read_safely(route, body, offload)
+        if constrained is None:
+            return await relay(state, self._upstream, body, longest_silence=seconds)
+        return await guarantee(state, constrained, self._upstream, offload, deadline)
+
+
+def _not_ready(state: RequestState, why: str) -> web.Response:
+    return state.json(GatewayError(503, "not_ready", why).body(), 503)
+
 
 def _route(request: web.BaseRequest) -> str:
-    route = "/v1/status/{id}" if _TICKET.fullmatch(request.path) else request.path
-    if route not in _ROUTES:
-        raise GatewayError(404, "unknown_route", f"The gateway forwards only these routes: {', '.join(_ROUTES)}.")
-    if request.method != _ROUTES[route]:
-        raise GatewayError(405, "unknown_route", f"{route} takes {_ROUTES[route]}.")
+    route = routes.STATUS if _STATUS_PATH.fullmatch(request.path) else request.path
+    if route not in _METHOD_OF_ROUTE:
+        listed = ", ".join(_METHOD_OF_ROUTE)
+        raise GatewayError(404, "unknown_route", f"The gateway forwards only these routes: {listed}.")
+    if request.method != _METHOD_OF_ROUTE[route]:
+        raise GatewayError(405, "unknown_route", f"{route} takes {_METHOD_OF_ROUTE[route]}.")
     return route

@@ -1,4 +1,4 @@
-"""Who may come in."""
+"""Who may call the gateway."""
 
 from __future__ import annotations
 
@@ -23,25 +23,25 @@ class Keys:
         self._listed = _digests(listed, "NIMKIT_GATEWAY_KEYS")
         self._file = file
         self._text: str | None = None
-        self._filed: frozenset[str] = frozenset()
+        self._in_file: frozenset[str] = frozenset()
         self._reload()
-        if not (self._listed or self._filed):
-            raise UsageError(
-                (f"{file} holds no key." if file else "the gateway has no keys.")
-                + " Set NIMKIT_GATEWAY_KEYS, or give --keys-file with one key a line; --open lets everyone in."
-            )
+        if not (self._listed or self._in_file):
+            cause = f"{file} holds no key" if file else "the gateway has no keys"
+            advice = "Set NIMKIT_GATEWAY_KEYS, or give --keys-file with one key a line; --open lets everyone in."
+            raise UsageError(f"{cause}. {advice}")
 
     def caller(self, authorization: str) -> str:
         """A name for the bearer that is fit for a log. Digests are compared, so timing tells nothing of a key."""
         try:
             self._reload()
         except UsageError as error:
-            if self._filed:
+            if self._in_file:
                 log.error("no key from the file is accepted: %s", error)
-            self._text, self._filed = None, frozenset()
+            self._text = None
+            self._in_file = frozenset()
         scheme, _, key = authorization.partition(" ")
         digest = _digest(key.strip())
-        if scheme.lower() != "bearer" or not (digest in self._listed or digest in self._filed):
+        if scheme.lower() != "bearer" or not (digest in self._listed or digest in self._in_file):
             raise GatewayError(401, "invalid_api_key", "Send a valid key, in the header `Authorization: Bearer KEY`.")
         return digest[:12]
 
@@ -55,13 +55,17 @@ class Keys:
         except UnicodeError:
             raise UsageError(f"the keys file {self._file} is not UTF-8 text. Save it as that.") from None
         if text != self._text:
-            self._filed, self._text = _digests(text, str(self._file)), text
+            self._in_file = _digests(text, str(self._file))
+            self._text = text
 
 
 def _digests(text: str, source: str) -> frozenset[str]:
     digests = set()
     for number, line in enumerate(text.splitlines(), 1):
-        for key in filter(None, map(str.strip, _COMMENT.sub("", line).split(","))):
+        for entry in _COMMENT.sub("", line).split(","):
+            key = entry.strip()
+            if not key:
+                continue
             if _NOT_IN_A_KEY.search(key):
                 raise UsageError(
                     f"{source}, line {number}: a key is ASCII with no space, quote or semicolon. "

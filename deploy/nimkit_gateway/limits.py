@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-KIB, MIB = 2**10, 2**20
+KIB = 2**10
+MIB = 2**20
 
-MARKS = 1_000_000  # commas and opening brackets in a body: a bound on its values that needs no parsing
+DELIMITERS = 1_000_000  # commas and opening brackets in a body: a bound on its values that needs no parsing
 
 # Of a request with a constraint, which the gateway holds as data and writes anew for each attempt.
 SCHEMA_BYTES = 256 * KIB
@@ -13,7 +14,7 @@ VALUES = 100_000
 MODEL_NAME = 256
 
 BODY_SECONDS = 30.0  # for a body to arrive
-CALLERS = 1024  # whose lessons are kept
+CALLERS = 1024  # for whom the gateway keeps what their own requests have taught
 
 WORKERS = 2
 JOB_CPU_SECONDS = 0.7

@@ -30,9 +30,10 @@ async def listening(gateway: Gateway, host: str, port: int, metrics_port: int | 
         stack.push_async_callback(gateway.close)
         metrics = None
         if metrics_port is not None:
-            _, metrics = await _listen(stack, gateway.telemetry.scrape, host, metrics_port)
+            _, metrics_root = await _listen(stack, gateway.telemetry.scrape, host, metrics_port)
+            metrics = f"{metrics_root}/metrics"
         site, root = await _listen(stack, gateway.handle, host, port)
-        yield Addresses(f"{root}/v1", metrics and f"{metrics}/metrics")
+        yield Addresses(f"{root}/v1", metrics)
         await site.stop()
         await gateway.drain()
 
@@ -44,14 +45,18 @@ async def _listen(stack: AsyncExitStack, handler: Any, host: str, port: int) -> 
     stack.push_async_callback(runner.cleanup)
     site = web.TCPSite(runner, host, port, backlog=4096)
     await site.start()
-    return site, f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+    bound_port = runner.addresses[0][1]
+    if ":" in host:  # IPv6
+        host = f"[{host}]"
+    return site, f"http://{host}:{bound_port}"
 
 
 def run(gateway: Gateway, host: str, port: int, metrics_port: int | None, announce: Callable[[str], None]) -> None:
     """Serves until SIGTERM or SIGINT. A second signal does not wait for the calls in flight."""
 
     async def serve() -> None:
-        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        stopping = asyncio.Event()
         async with listening(gateway, host, port, metrics_port) as addresses:
             for number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(number, stopping.set)

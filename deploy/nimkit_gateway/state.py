@@ -13,9 +13,10 @@ import orjson
 from aiohttp import web
 
 from nimkit import Downgrade
+from nimkit.transport.http import PROBE_HEADER
 from nimkit_gateway.errors import GatewayError, gateway_error
 
-_SIGNATURE = {"X-Nimkit-Gateway": version("nimkit")}
+_GATEWAY_HEADER = {"X-Nimkit-Gateway": version("nimkit")}
 
 
 @dataclass(slots=True)
@@ -36,18 +37,20 @@ class RequestState:
 
     @property
     def is_probe(self) -> bool:
-        return "X-Nimkit-Probe" in self.request.headers
+        return PROBE_HEADER in self.request.headers
 
     def fail(self, error: Exception) -> GatewayError:
         failure = gateway_error(error)
-        self.outcome, self.bug = failure.kind, error if failure.kind == "internal_error" else None
+        self.outcome = failure.kind
+        if failure.kind == "internal_error":
+            self.bug = error
         return failure
 
     def json(self, data: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
         response = web.Response(body=orjson.dumps(data), status=status, headers=headers)
         response.headers["Content-Type"] = "application/json"
         response.headers.update({f"X-Nimkit-{name.title()}": str(value) for name, value in self.summary.items()})
-        self._sign(response)
+        self._add_own_headers(response)
         return response
 
     async def send_json(self, data: Any) -> web.Response:
@@ -60,7 +63,7 @@ class RequestState:
     async def begin_stream(self, status: int, headers: Mapping[str, str]) -> web.StreamResponse:
         # nginx, as an Ingress, would otherwise hold back what it is sent.
         response = web.StreamResponse(status=status, headers={**headers, "X-Accel-Buffering": "no"})
-        self._sign(response)
+        self._add_own_headers(response)
         await self._begin(response)
         return response
 
@@ -90,8 +93,8 @@ class RequestState:
             self.drop()
             raise ConnectionAbortedError from None
 
-    def _sign(self, response: web.StreamResponse) -> None:
+    def _add_own_headers(self, response: web.StreamResponse) -> None:
         self.status = response.status
-        response.headers.update(_SIGNATURE)
+        response.headers.update(_GATEWAY_HEADER)
         if self.closing:
             response.force_close()

@@ -35,17 +35,25 @@ class Telemetry:
             self._downgrades.labels(reason)
 
     def record(self, state: RequestState) -> None:
-        seconds, summary = perf_counter() - state.started, state.summary
-        self._requests.labels(
-            summary.get("mode", "none"), state.outcome, str(bool(summary.get("repairs"))).lower()
-        ).inc()
+        seconds = perf_counter() - state.started
+        repaired = "true" if state.summary.get("repairs") else "false"
+        self._requests.labels(state.summary.get("mode", "none"), state.outcome, repaired).inc()
         self._seconds.observe(seconds)
-        facts = {name: getattr(state, name) for name in ("route", "caller", "status", "outcome")}
-        facts |= {**summary, "seconds": round(seconds, 4)}
         for downgrade in state.downgrades:
             self._downgrades.labels(downgrade.reason).inc()
-            facts.setdefault("downgrades", []).append(f"{downgrade.mode}: {downgrade.reason}")
-        log.log(logging.ERROR if state.bug else logging.INFO, "request", extra={"facts": facts}, exc_info=state.bug)
+
+        facts: dict[str, Any] = {
+            "route": state.route,
+            "caller": state.caller,
+            "status": state.status,
+            "outcome": state.outcome,
+            **state.summary,
+            "seconds": round(seconds, 4),
+        }
+        if state.downgrades:
+            facts["downgrades"] = [f"{downgrade.mode}: {downgrade.reason}" for downgrade in state.downgrades]
+        level = logging.ERROR if state.bug else logging.INFO
+        log.log(level, "request", extra={"facts": facts}, exc_info=state.bug)
 
     async def scrape(self, request: web.BaseRequest) -> web.Response:
         if request.path != "/metrics":

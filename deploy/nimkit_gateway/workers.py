@@ -39,11 +39,11 @@ class Workers:
         """Start the processes now, not when the first job comes."""
         await asyncio.gather(*(self.run(asyncio.Lock(), int) for _ in range(WORKERS)))
 
-    async def run(self, turn: asyncio.Lock, function: Callable[..., T], *arguments: Any) -> T:
-        """`function(*arguments)`. A job outlives a caller who hangs up, and keeps that caller's `turn`."""
-        await turn.acquire()
+    async def run(self, caller_lock: asyncio.Lock, function: Callable[..., T], *arguments: Any) -> T:
+        """`function(*arguments)`. A job outlives a caller who hangs up, and keeps that caller's lock."""
+        await caller_lock.acquire()
         job = self._spawn(self._run(function, arguments))
-        job.add_done_callback(lambda _: turn.release())
+        job.add_done_callback(lambda _: caller_lock.release())
         outcome: T | Exception = await asyncio.shield(job)
         if isinstance(outcome, Exception):
             raise outcome
@@ -63,20 +63,21 @@ class Workers:
 
     async def _run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         job = pickle.dumps((function, arguments))
-        worker, spent = await self._idle.get(), True
+        worker = await self._idle.get()
+        must_replace = True
         try:
             if worker is None or worker.returncode is not None:
                 worker = await _start(self._memory)
             assert worker.stdin
             worker.stdin.write(_framed(job))
-            outcome, spent = await _receive(worker)
+            outcome, must_replace = await _receive(worker)
             return outcome
         except asyncio.IncompleteReadError:
             limit = f"{JOB_CPU_SECONDS:g} s of CPU time or {self._memory // MIB} MiB"
             message = f"Reading the request or checking a reply took more than {limit}. Simplify the schema."
             return GatewayError(422, "too_costly", message)
         finally:
-            if spent:
+            if must_replace:
                 self._spawn(self._replace(worker))
             else:
                 self._idle.put_nowait(worker)
@@ -128,7 +129,9 @@ def work(memory: int) -> None:
     while True:
         outcomes.write(_framed(reply))
         outcomes.flush()
-        if not (job := jobs.read(int.from_bytes(jobs.read(_PREFIX)))):
+        size = int.from_bytes(jobs.read(_PREFIX))
+        job = jobs.read(size)
+        if not job:
             return
         signal.setitimer(signal.ITIMER_PROF, JOB_CPU_SECONDS)  # its signal has no handler, so it kills
         reply = pickle.dumps((_outcome(job), _has_grown(memory)))
@@ -147,4 +150,7 @@ def _outcome(job: bytes) -> Any:
 
 def _has_grown(memory: int) -> bool:
     """Compiled schemas pile up in the cache. A fresh worker takes over while there is still room for any job."""
-    return sys.platform == "linux" and int(_PAGES.read_bytes().split()[1]) * resource.getpagesize() > memory // 3
+    if sys.platform != "linux":
+        return False
+    resident_pages = int(_PAGES.read_bytes().split()[1])
+    return resident_pages * resource.getpagesize() > memory // 3

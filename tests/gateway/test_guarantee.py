@@ -1,7 +1,8 @@
-"""A constraint in any spelling ends in valid content, or in an error that names the kind."""
+"""A constraint in any field ends in valid content, or in an error that names the kind."""
 
 import asyncio
 import json
+import math
 import random
 
 import aiohttp
@@ -25,7 +26,7 @@ from tests.gateway.support import (
     valid_order,
 )
 
-SPELLINGS = [
+CONSTRAINTS = [
     {"response_format": json_schema(ORDER)},
     {"response_format": {"type": "json_object", "schema": ORDER}},
     {"response_format": {"type": "json", "schema": ORDER}},
@@ -41,19 +42,19 @@ TOOLS = [{"type": "function", "function": {"name": "stock", "parameters": {"type
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-async def test_every_spelling_gets_a_valid_object_from_every_server(http, nim_mock, profile):
+async def test_every_constraint_field_gets_a_valid_object_from_every_server(http, nim_mock, profile):
     nim_mock.configure(profile=profile)
-    for spelling in SPELLINGS:
-        valid_order(content(await http.post(CHAT, json=chat(**spelling))))
+    for constraint in CONSTRAINTS:
+        valid_order(content(await http.post(CHAT, json=chat(**constraint))))
 
 
 @pytest.mark.parametrize(
     ("profile", "mode", "field"), [("nim-2-vllm", "json_schema", "response_format"), ("nim-1-early", "nvext", "nvext")]
 )
-async def test_only_the_spelling_that_the_server_enforces_is_sent(http, nim_mock, profile, mode, field):
+async def test_only_the_mode_that_the_server_enforces_is_sent(http, nim_mock, profile, mode, field):
     nim_mock.configure(profile=profile)
-    for spelling in SPELLINGS:
-        response = await http.post(CHAT, json=chat(**spelling, top_k=3, max_completion_tokens=99))
+    for constraint in CONSTRAINTS:
+        response = await http.post(CHAT, json=chat(**constraint, top_k=3, max_completion_tokens=99))
         assert (response.headers["X-Nimkit-Mode"], response.headers["X-Nimkit-Attempts"]) == (mode, "1")
         sent = nim_mock.requests[-1]
         assert sent.keys() == {"model", "messages", "top_k", "max_tokens", field}
@@ -100,15 +101,15 @@ async def test_json_mode_gives_an_object(http, nim_mock):
 async def test_a_choice_comes_back_bare(http, nim_mock, profile):
     nim_mock.configure(profile=profile)
     choices = ['a "quoted" one', "né"]
-    for spelling in ({"nvext": {"guided_choice": choices}}, {"structured_outputs": {"choice": choices}}):
-        assert content(await http.post(CHAT, json=chat(**spelling))) in choices
+    for constraint in ({"nvext": {"guided_choice": choices}}, {"structured_outputs": {"choice": choices}}):
+        assert content(await http.post(CHAT, json=chat(**constraint))) in choices
 
 
 async def test_a_regex_must_match_whole_and_must_be_one(http, nim_mock):
-    for spelling in ({"guided_regex": r"\d\d|no"}, {"structured_outputs": {"regex": r"^\d\d|no$"}}):
+    for constraint in ({"guided_regex": r"\d\d|no"}, {"structured_outputs": {"regex": r"^\d\d|no$"}}):
         for near_miss in ("123", "oh no", "12\n"):
             nim_mock.script(json.dumps(near_miss), '"12"')
-            assert content(await http.post(CHAT, json=chat(**spelling))) == "12"
+            assert content(await http.post(CHAT, json=chat(**constraint))) == "12"
     assert error(await http.post(CHAT, json=chat(guided_regex="a)|(b")))[:2] == (400, "invalid_schema")
 
     nim_mock.configure(profile="openai-strict")  # which wraps the string in an object
@@ -203,3 +204,31 @@ async def test_the_servers_faults_are_named_without_its_address(serve, nim_mock,
     assert error(response)[:2] == (status, kind)
     assert "127.0.0.1" not in response.text
     assert ("Retry-After" in response.headers) == kind.startswith("upstream") != ("X-Should-Retry" in response.headers)
+
+
+@pytest.mark.parametrize("profile", ["nim-2-vllm", "nim-1-early", "openai-strict"])
+@pytest.mark.parametrize("token_chars", [1, 4])
+@pytest.mark.parametrize("text", ["y", "spam", "not relevant to this question", '"\\\n"' * 6, "très élevé", "否"])
+async def test_a_token_limit_that_fits_the_bare_text_is_enough(http, nim_mock, profile, token_chars, text):
+    nim_mock.configure(profile=profile, token_chars=token_chars)
+    fits = math.ceil(len(text) / token_chars)
+    assert content(await http.post(CHAT, json=chat(guided_choice=[text], max_tokens=fits))) == text
+    nim_mock.script(json.dumps({"value": text} if profile == "openai-strict" else text, ensure_ascii=False))
+    assert content(await http.post(CHAT, json=chat(guided_regex="[^#]+", max_tokens=fits))) == text
+
+
+@pytest.mark.parametrize("constraint", [{"guided_choice": ["word " * 100]}, {"guided_regex": "[a-z]{500}"}])
+async def test_a_token_limit_still_bounds_a_choice_or_a_regex(http, nim_mock, constraint):
+    assert error(await http.post(CHAT, json=chat(**constraint, max_tokens=2)))[:2] == (422, "truncated")
+    assert max(request["max_tokens"] for request in nim_mock.requests) < 32
+
+
+@pytest.mark.parametrize("notation", ["llama-json", "hermes", "pythonic", "mistral"])
+@pytest.mark.parametrize("schema", [{"type": "object"}, {"type": "object", "propertyNames": {"pattern": "^[a-z]+$"}}])
+@pytest.mark.parametrize("tool_choice", ["auto", "none"])
+async def test_a_tool_call_that_is_left_in_the_content_is_no_answer(http, nim_mock, notation, schema, tool_choice):
+    nim_mock.configure(profile="ignores-all", calls_as_text=notation)
+    nim_mock.script(ToolCall("stock", {"item": "bolts"}), GOOD)
+    response = await http.post(CHAT, json=chat(guided_json=schema, tools=TOOLS, tool_choice=tool_choice))
+    assert error(response)[:2] == (422, "no_json") and "parser" in response.text
+    assert len(nim_mock.requests) == 1

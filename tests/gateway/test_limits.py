@@ -10,7 +10,7 @@ import pytest
 
 from nimkit_gateway.errors import GatewayError
 from nimkit_gateway.isolation import is_plain
-from nimkit_gateway.limits import MARKS, MIB, SCHEMA_BYTES, VALUES
+from nimkit_gateway.limits import DELIMITERS, MIB, SCHEMA_BYTES, VALUES
 from nimkit_gateway.workers import Workers
 from nimkit_mock import Fault
 from tests.gateway.support import CHAT, GOOD, ORDER, OTHER_KEY, bearer, chat, content, error, until, valid_order
@@ -35,7 +35,7 @@ async def test_each_limit_of_size_has_its_refusal(serve, nim_mock):
         ({"guided_json": {"description": "x" * SCHEMA_BYTES}}, 413, "schema"),
         ({"guided_json": nested(101)}, 400, "100 levels"),
         ({"guided_json": ORDER, "tools": [0] * VALUES}, 413, "JSON values"),
-        ({"input": "," * MARKS}, 413, "commas"),
+        ({"input": "," * DELIMITERS}, 413, "commas"),
         ({"guided_json": ORDER, "chat_template_kwargs": {"x": "x" * 70_000}}, 413, "beside"),
         ({"guided_json": ORDER, "model": "x" * 300}, 413, "name"),
         ({"guided_regex": r"(\p{L}{1,999}){1,999}"}, 400, "limit"),

@@ -1,12 +1,12 @@
-"""No constraint reaches the server but through the ladder, and none is dropped."""
+"""No constraint reaches the server but through the engine, and none is dropped."""
 
 import gzip
 import json
 
 import pytest
 
+from nimkit.protocol.routes import CHAT as CHAT_ROUTE
 from nimkit_gateway.errors import GatewayError
-from nimkit_gateway.requests import CHAT as CHAT_ROUTE
 from nimkit_gateway.requests import read_request
 from tests.gateway.support import CHAT, ORDER, chat, error, json_schema
 

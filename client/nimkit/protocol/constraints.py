@@ -19,6 +19,12 @@ CONSTRAINT_KINDS = {
 CONSTRAINT_CONTAINERS = ("response_format", "structured_outputs")
 """Fields that hold nothing but a constraint."""
 
+CONSTRAINT_PARENTS = ("nvext", "extra_body", "text", "output_config")
+"""Objects that may hold a constraint beside other settings."""
+
+CONSTRAINT_OPTIONS = ("guided_decoding_backend", "guided_whitespace_pattern")
+"""Fields that tune a constraint in one kind of server."""
+
 MODE_FIELDS: dict[Mode, str] = {
     "json_schema": "response_format.json_schema",
     "structured_outputs": "structured_outputs.json",

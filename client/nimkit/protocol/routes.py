@@ -1,7 +1,13 @@
 """The paths that a server answers on."""
 
 CHAT = "/v1/chat/completions"
+COMPLETIONS = "/v1/completions"
+RESPONSES = "/v1/responses"
+EMBEDDINGS = "/v1/embeddings"
+RANKING = "/v1/ranking"
 MODELS = "/v1/models"
+VERSION = "/v1/version"
+METADATA = "/v1/metadata"
 STATUS = "/v1/status/{id}"  # where NVIDIA's hosted API is polled after a 202
 LIVE = "/v1/health/live"
 READY = "/v1/health/ready"

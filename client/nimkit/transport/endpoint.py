@@ -44,9 +44,7 @@ class Endpoint:
             self.headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
         self.headers |= {name.lower(): value for name, value in (headers or {}).items()}
         for name, value in self.headers.items():
-            if not ((name + value).isascii() and (name + value).isprintable() and value == value.strip()):
-                what = "the API key" if name == "authorization" else f"the header {name!r}"
-                raise UsageError(f"{what} holds a line break or another character that HTTP cannot carry.")
+            _check_header(name, value)
 
         self.secrets = Secrets()
         self.secrets.add_headers(self.headers)
@@ -59,3 +57,11 @@ class Endpoint:
         """The text of an error, less all that may be secret. Servers and proxies quote the key that they refuse."""
         raw = text.encode(errors="surrogatepass")
         return strike(self.secrets.in_errors, raw).decode(errors="surrogatepass")
+
+
+def _check_header(name: str, value: str) -> None:
+    """An HTTP library would refuse it too, in an error that quotes the value."""
+    line = name + value
+    if not line.isascii() or not line.isprintable() or value != value.strip():
+        what = "the API key" if name == "authorization" else f"the header {name!r}"
+        raise UsageError(f"{what} holds a line break or another character that HTTP cannot carry.")

@@ -24,6 +24,7 @@ from nimkit.transport.endpoint import Endpoint
 from nimkit.transport.proxy import proxy_for
 from nimkit.types.steps import Deadline, Fetch
 
+PROBE_HEADER = "x-nimkit-probe"
 CONNECT_SECONDS = 10.0
 _KEEP_ALIVE_SECONDS = 4.0  # under uvicorn's 5, so that no request races the server's close
 _TLS_OBJECT = re.compile(r" ssl:<[^>]*>")  # aiohttp prints it, even for plain HTTP
@@ -72,7 +73,7 @@ class _Connections:
         url = _parse_url(self.endpoint.address(step.path))
         headers = self.endpoint.headers
         if step.probe:
-            headers = {**headers, "x-nimkit-probe": "1"}
+            headers = {**headers, PROBE_HEADER: "1"}
         connect = min(CONNECT_SECONDS, step.deadline.check())
         timeout = {"connect": connect, "read": longest_silence, "write": longest_silence, "pool": longest_silence}
         extensions = {"timeout": timeout}

@@ -11,11 +11,16 @@ from nimkit.errors import UsageError
 
 
 def proxy_for(url: str) -> str | None:
-    server, proxies = urlsplit(url), getproxies()
+    server = urlsplit(url)
+    proxies = getproxies()
     name = server.scheme if server.scheme in proxies else "all"
-    if name not in proxies or proxy_bypass(server.netloc) or _in_ranges(server.hostname or "", proxies.get("no", "")):
+    if name not in proxies:
         return None
-    proxy = proxies[name] if "://" in proxies[name] else f"http://{proxies[name]}"
+    if proxy_bypass(server.netloc) or _in_ranges(server.hostname or "", proxies.get("no", "")):
+        return None
+    proxy = proxies[name]
+    if "://" not in proxy:
+        proxy = f"http://{proxy}"
     with suppress(ValueError):
         parts = urlsplit(proxy)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.fragment:
