@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from math import fsum, sqrt
 from typing import TypedDict
 
+from nimkit_jobs.percentiles import percentile
+
 Z = 1.96  # every interval is at 95%
 
 Interval = tuple[float, float]
@@ -36,8 +38,11 @@ def wilson(successes: int, trials: int) -> tuple[float, float]:
     """Wilson's 95% interval for a proportion. With no trials, anything is possible."""
     if not trials:
         return 0.0, 1.0
-    p, k = successes / trials, Z * Z / trials
-    centre, half = p + k / 2, Z * sqrt(p * (1 - p) / trials + k / (4 * trials))
+    p = successes / trials
+    k = Z * Z / trials
+    centre = p + k / 2
+    half = Z * sqrt(p * (1 - p) / trials + k / (4 * trials))
+    # At the ends, rounding would miss 0 and 1.
     low = (centre - half) / (1 + k) if successes else 0.0
     high = (centre + half) / (1 + k) if successes < trials else 1.0
     return low, high
@@ -48,18 +53,11 @@ def share(count: int, of: int) -> Share:
     return {"count": count, "of": of, "share": count / of if of else None, "low": low, "high": high}
 
 
-def percentile(ordered: Sequence[float], fraction: float) -> float:
-    """Interpolated between the two nearest ranks."""
-    below, part = divmod(fraction * (len(ordered) - 1), 1)
-    lower = ordered[int(below)]
-    return lower + part * (ordered[int(below) + 1] - lower) if part else lower
-
-
 def spread(values: Iterable[float]) -> Spread:
     ordered = sorted(values)
     if not ordered:
         return {"mean": None, "p50": None, "p90": None, "p95": None, "p99": None, "max": None}
-    p50, p90, p95, p99, most = (round(percentile(ordered, at), 3) for at in (0.5, 0.9, 0.95, 0.99, 1))
+    p50, p90, p95, p99, most = (round(percentile(ordered, rank), 3) for rank in (50, 90, 95, 99, 100))
     mean = round(fsum(ordered) / len(ordered), 3)
     return {"mean": mean, "p50": p50, "p90": p90, "p95": p95, "p99": p99, "max": most}
 

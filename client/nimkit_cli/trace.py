@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Annotated
@@ -29,27 +28,28 @@ def trace(
 
     summary = summarize(read_trace(file))
     if as_json:
-        figures = {name: getattr(summary, name) for name in summary.__dataclass_fields__}
-        show(json.dumps(figures, indent=2, default=asdict))
-    elif summary.calls:
+        show(json.dumps(summary.as_json(), indent=2))
+    elif summary.endings.calls:
         _show_totals(summary)
-        _show_trouble(summary)
+        _show_paths(summary)
+        _show_signals(summary)
     else:
         show(f"{file} holds no calls yet.")
 
 
 def _show_totals(summary: Summary) -> None:
-    usable = f"{summary.usable:,} of {summary.judged:,} judged"
+    endings = summary.endings
+    usable = f"{endings.usable:,} of {summary.judged:,} judged"
     if summary.judged:
-        per_mille = summary.usable * 1000 // summary.judged  # rounded down, so that 100% means all
+        per_mille = endings.usable * 1000 // summary.judged  # rounded down, so that 100% means all
         usable += f" ({per_mille / 10}%) within the repair limit: "
-        usable += f"{summary.first_try:,} at the first try, {summary.repaired:,} after a repair"
+        usable += f"{summary.first_try:,} at the first try, {endings.repaired:,} after a repair"
     lines = {
-        "calls": f"{summary.calls:,}",
+        "calls": f"{endings.calls:,}",
         "usable": usable,
-        "failed": _counts(summary.failed),
-        "fallbacks": summary.fallbacks,
-        "cancelled": summary.cancelled,
+        "failed": _counts(endings.failed),
+        "fallbacks": endings.fallbacks,
+        "cancelled": endings.cancelled,
         "modes": _counts(summary.modes),
         "downgrades": _counts(summary.downgrades),
         "tools": _counts(summary.tools),
@@ -61,15 +61,19 @@ def _show_totals(summary: Summary) -> None:
             show(f"{label:12}{text}")
 
 
-def _show_trouble(summary: Summary) -> None:
+def _show_paths(summary: Summary) -> None:
     if summary.paths:
         show()
         table(["Failing path", "Replies"], summary.paths.most_common(_MOST_PATHS))
         if len(summary.paths) > _MOST_PATHS:
             show(f"and {len(summary.paths) - _MOST_PATHS:,} more; --json lists them all")
+
+
+def _show_signals(summary: Summary) -> None:
     for sign, signal in summary.signals.items():
         trend = f"{signal.earlier:.1%} of the earlier half, {signal.later:.1%} of the later"
-        show(f"\n{sign} replies: {signal.replies:,} ({trend}){', RISING' if signal.rising else ''}")
+        warning = ", RISING" if signal.rising else ""
+        show(f"\n{sign} replies: {signal.replies:,} ({trend}){warning}")
         show(fill(f"If they rise: {signal.meaning}", 100, initial_indent="  ", subsequent_indent="  "))
 
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 from array import array
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from math import ceil, sqrt
-from typing import get_args
+from dataclasses import asdict, dataclass, field
+from math import sqrt
+from typing import Any, get_args
 
 from nimkit.errors import ErrorKind, UsageError
+from nimkit.observe import Stats
 from nimkit.observe.record import Record
 from nimkit.protocol.responses import MALFORMED
+from nimkit_jobs.percentiles import percentile
 
 MEANINGS = {
     "fenced": "The model wraps its JSON in Markdown, which no enforced constraint allows. After an upgrade the "
@@ -37,15 +39,9 @@ class Signal:
 
 @dataclass(slots=True)
 class Summary:
-    calls: int = 0
-    judged: int = 0
-    """Calls that ended in the model's value or in bad output, not at the server, a guardrail or the caller."""
-    usable: int = 0
+    endings: Stats = field(default_factory=Stats)
     first_try: int = 0
-    repaired: int = 0
-    fallbacks: int = 0
-    cancelled: int = 0
-    failed: Counter[str] = field(default_factory=Counter)
+    """Values that came with no bad reply before them."""
     modes: Counter[str] = field(default_factory=Counter)
     downgrades: Counter[str] = field(default_factory=Counter)
     tools: Counter[str] = field(default_factory=Counter)
@@ -55,18 +51,41 @@ class Summary:
     seconds: dict[str, float] = field(default_factory=dict)
     signals: dict[str, Signal] = field(default_factory=dict)
 
+    @property
+    def judged(self) -> int:
+        """Calls that ended in the model's value or in bad output, not at the server, a guardrail or the caller."""
+        return self.endings.usable + sum(self.endings.failed[kind] for kind in get_args(ErrorKind))
+
+    def as_json(self) -> dict[str, Any]:
+        endings = self.endings
+        return {
+            "calls": endings.calls,
+            "judged": self.judged,
+            "usable": endings.usable,
+            "first_try": self.first_try,
+            "repaired": endings.repaired,
+            "fallbacks": endings.fallbacks,
+            "cancelled": endings.cancelled,
+            "failed": endings.failed,
+            "modes": self.modes,
+            "downgrades": self.downgrades,
+            "tools": self.tools,
+            "paths": self.paths,
+            "tokens": self.tokens,
+            "seconds": self.seconds,
+            "signals": {sign: asdict(signal) for sign, signal in self.signals.items()},
+        }
+
     def add(self, record: Record) -> None:
-        self.calls += 1
-        self.fallbacks += record["outcome"] == "fallback"
-        self.cancelled += record["outcome"] == "cancelled"
         if record["outcome"] == "ok":
-            self.judged += 1
-            self.usable += 1
-            self.first_try += all(attempt["outcome"] in ("ok", "tools") for attempt in record["attempts"])
-            self.repaired += record["attempts"][-1]["repair"]
-        elif error := record["error"]:
-            self.judged += error["kind"] in get_args(ErrorKind)
-            self.failed[error["kind"]] += 1
+            last = record["attempts"][-1]
+            self.endings.count_value(last["how"], fixed="fixes" in last, repaired=last["repair"])
+            if all(attempt["outcome"] in ("ok", "tools") for attempt in record["attempts"]):
+                self.first_try += 1
+        elif record["outcome"] == "cancelled":
+            self.endings.count_cancelled()
+        else:
+            self.endings.count_failure(record["error"]["kind"], fallback=record["outcome"] == "fallback")
         if record["mode"]:
             self.modes[record["mode"]] += 1
         self.downgrades.update(f"{step['mode']} {step['reason']}" for step in record["downgrades"])
@@ -89,16 +108,18 @@ def summarize(records: Iterable[Record]) -> Summary:
         except MALFORMED as error:
             raise UsageError(f"record {number} of the trace has been altered ({error!r}). Remove it.") from None
     if ordered := sorted(seconds):
-        summary.seconds = {f"p{rank}": ordered[ceil(len(ordered) * rank / 100) - 1] for rank in (50, 95, 99)}
+        summary.seconds = {f"p{rank}": percentile(ordered, rank) for rank in (50, 95, 99)}
     summary.signals = {sign: _signal(seen, MEANINGS[sign]) for sign, seen in marks.items()}
     return summary
 
 
 def _signal(seen: bytearray, meaning: str) -> Signal:
+    replies = seen.count(1)
+    share = replies / max(len(seen), 1)
     half = len(seen) // 2
-    share = seen.count(1) / max(len(seen), 1)
     if not half:
-        return Signal(seen.count(1), share, share, False, meaning)
-    earlier, later = seen[:half].count(1) / half, seen[half:].count(1) / (len(seen) - half)
-    chance = sqrt(share * (1 - share) * 2 / half)
-    return Signal(seen.count(1), earlier, later, later - earlier > _BEYOND_CHANCE * chance, meaning)
+        return Signal(replies, share, share, rising=False, meaning=meaning)
+    earlier = seen[:half].count(1) / half
+    later = seen[half:].count(1) / (len(seen) - half)
+    standard_error = sqrt(share * (1 - share) * 2 / half)
+    return Signal(replies, earlier, later, rising=later - earlier > _BEYOND_CHANCE * standard_error, meaning=meaning)

@@ -1,4 +1,5 @@
 import json
+import statistics
 
 import pytest
 from typer.testing import CliRunner
@@ -28,6 +29,19 @@ def test_the_stored_sample_is_summed_up():
         "scanned": 0,
         "truncated": 1,
     }
+
+
+def test_the_json_keeps_its_keys():
+    counts = "calls judged usable first_try repaired fallbacks cancelled"
+    assert (
+        " ".join(json.loads(trace(SAMPLE, "--json")))
+        == f"{counts} failed modes downgrades tools paths tokens seconds signals"
+    )
+
+
+def test_percentiles_agree_with_the_standard_library():
+    cuts = statistics.quantiles([record["seconds"] for record in read_trace(SAMPLE)], n=100, method="inclusive")
+    assert summarize(read_trace(SAMPLE)).seconds == pytest.approx({"p50": cuts[49], "p95": cuts[94], "p99": cuts[98]})
 
 
 def test_the_report_gives_the_share_the_paths_and_what_a_rise_means():

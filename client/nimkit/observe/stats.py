@@ -1,4 +1,4 @@
-"""Counters of how calls ended."""
+"""The one tally of how calls ended: for a client, a trace and a benchmark."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from nimkit.observe.record import Ending, kind_of
-from nimkit.types.result import Attempt
 
 
 @dataclass(slots=True)
@@ -26,26 +25,43 @@ class Stats:
     fallbacks: int = 0
     cancelled: int = 0
 
-    def count(self, ending: Ending) -> None:
-        self.calls += 1
-        if ending.error is None:
-            self._count_value(ending.report.attempts[-1])
-        elif ending.outcome == "cancelled":
-            self.cancelled += 1
-        else:
-            self.failed[kind_of(ending.error)] += 1
-        if ending.outcome == "fallback":
-            self.fallbacks += 1
+    @property
+    def usable(self) -> int:
+        """Calls that ended in the model's own value."""
+        return self.direct + self.fenced + self.scanned
 
-    def _count_value(self, attempt: Attempt) -> None:
-        match attempt.how:
+    def count(self, ending: Ending) -> None:
+        error = ending.error
+        if error is None:
+            last = ending.report.attempts[-1]
+            self.count_value(last.how, fixed=bool(last.fixes), repaired=last.repair)
+        elif ending.outcome == "cancelled":
+            self.count_cancelled()
+        else:
+            self.count_failure(kind_of(error), fallback=ending.outcome == "fallback")
+
+    def count_value(self, how: str | None, *, fixed: bool = False, repaired: bool = False) -> None:
+        match how:
             case "direct":
                 self.direct += 1
             case "fenced":
                 self.fenced += 1
             case "scanned":
                 self.scanned += 1
-        if attempt.fixes:
+            case _:
+                raise ValueError(f"{how!r} is not a way in which a value is found")
+        self.calls += 1
+        if fixed:
             self.fixed += 1
-        if attempt.repair:
+        if repaired:
             self.repaired += 1
+
+    def count_failure(self, kind: str, *, fallback: bool = False) -> None:
+        self.calls += 1
+        self.failed[kind] += 1
+        if fallback:
+            self.fallbacks += 1
+
+    def count_cancelled(self) -> None:
+        self.calls += 1
+        self.cancelled += 1
