@@ -6,7 +6,7 @@ sender, suites      sending them, timed and judged
 runner, shards      one process or many, in step
 interruption        stopping them with nothing lost
 records             the stored measurements; every figure is derived from these
+folder, stored      who may write to --out; reading results back, checked
 summary, report     figures and advice; the tables, the page and the CSV files
 gates               thresholds, and the comparison of two runs
-evaluation          whether an assistant's answers are right
 """

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from math import inf
 from pathlib import Path
+from secrets import token_hex
 from typing import Any, TypeVar
 
 from nimkit import Mode, UsageError
@@ -62,6 +63,8 @@ class Config:
     shard: int | None = None
     """The one shard to run here. With None, each of them gets a process on this machine."""
     start_at: float | None = None
+    launch: str = field(default_factory=token_hex)
+    """Tells this command's files from those of any other, also one with the same flags."""
 
     def __post_init__(self) -> None:
         if self.shard is not None and not 0 <= self.shard < self.shards:
@@ -104,7 +107,9 @@ def limits(given: Given) -> dict[str, float]:
 
 def body_fields(given: Given, temperature: float | None) -> dict[str, Any]:
     fields = {name: value for text in given or () for name, value in _json_object(text).items()}
-    return fields if temperature is None else {**fields, "temperature": temperature}
+    if temperature is not None:
+        fields["temperature"] = temperature
+    return fields
 
 
 def _json_object(text: str) -> dict[str, Any]:
@@ -130,7 +135,9 @@ def _positive(word: str | int) -> float:
 
 def _listed(flag: str, given: Given, read: Callable[[str], T], wanted: str) -> list[T]:
     values = []
-    for word in (word for text in given or () for word in re.findall(r"[^,\s]+", text) or [text]):
+    # A text with no word in it is kept whole, so that it is refused.
+    words = [word for text in given or () for word in re.findall(r"[^,\s]+", text) or [text]]
+    for word in words:
         try:
             values.append(read(word))
         except (ValueError, KeyError, OverflowError):

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from nimkit import UsageError
 from nimkit_bench.records import BAD_OUTPUT, VALID
 from nimkit_bench.report.tables import Table
-from nimkit_bench.shards import read_versioned
 from nimkit_bench.stats import overlap
 from nimkit_bench.summary.capacity import NEEDED_SHARE, best_load
 from nimkit_bench.summary.cells import Figures, change, setting
 from nimkit_bench.wording import cell_name, number, percent
+
+_IMPROVEMENTS = ("fewer failures", "more goodput", "quicker")
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,6 @@ def _too_slow(cells: list[Figures], least: float) -> Iterator[str]:
             yield f"{cell_name(best)}: {number(goodput)} a second at best, which is below --min-goodput {least:g}."
 
 
-def read_summary(path: Path) -> Figures:
-    file = path / "summary.json" if path.is_dir() else path
-    if not file.exists():
-        raise UsageError(f"there is no {file}. Name the --out folder of a run, or its summary.json.")
-    return read_versioned(file, "cells", "complete", "settings", "target", "coverage")
-
-
 def compare(before: Figures, after: Figures, tolerance: float) -> tuple[Table, list[str]]:
     """A change counts only where the two intervals are apart, and one of speed only beyond the tolerance too."""
     old, new = ({(cell["mode"], *setting(cell)): cell for cell in run["cells"]} for run in (before, after))
@@ -77,32 +70,39 @@ def compare(before: Figures, after: Figures, tolerance: float) -> tuple[Table, l
         raise UsageError("the two runs have no cell in common. Run both with the same modes, workloads and loads.")
     if before["settings"]["limits"] != after["settings"]["limits"]:
         raise UsageError("the two runs have different --goodput limits, so their goodput cannot be compared.")
-    rows, regressions = [], [] if after["complete"] else ["the second run is incomplete."]
+    rows, regressions = [], []
+    if not after["complete"]:
+        regressions.append("the second run is incomplete.")
     for key, was in old.items():
         now = new.get(key)
-        changes = dict(_changes(was, now, tolerance)) if now else {"not measured again": True}
-        if worse := [name for name, is_worse in changes.items() if is_worse]:
+        changes = list(_changes(was, now, tolerance))
+        if worse := [name for name in changes if name not in _IMPROVEMENTS]:
             regressions.append(f"{cell_name(was)}: {', '.join(worse)}.")
         figures = [f"{first} -> {second}" for first, second in zip(_shown(was), _shown(now), strict=True)]
         rows.append([cell_name(was), *figures, ", ".join(changes) or "no clear difference"])
     return Table("Comparison", ["Cell", "Failed", "Goodput/s", "Latency p50, ms", "Verdict"], rows), regressions
 
 
-def _changes(was: Figures, now: Figures, tolerance: float) -> Iterator[tuple[str, bool]]:
-    """Each clear change, and whether it is for the worse."""
+def _changes(was: Figures, now: Figures | None, tolerance: float) -> Iterator[str]:
+    """Each clear change of a cell."""
+    if now is None:
+        yield "not measured again"
+        return
     if was["constrained"] and not now["constrained"]:
-        yield "no longer enforced", True
-    failed = [(cell["failure_rate"]["low"], cell["failure_rate"]["high"]) for cell in (was, now)]
-    if not overlap(*failed):
-        yield ("more failures", True) if failed[1] > failed[0] else ("fewer failures", False)
+        yield "no longer enforced"
+
+    failed_before, failed_now = ((cell["failure_rate"]["low"], cell["failure_rate"]["high"]) for cell in (was, now))
+    if not overlap(failed_before, failed_now):
+        yield "more failures" if failed_now > failed_before else "fewer failures"
+
     gain = now["goodput_per_second"] - was["goodput_per_second"]
-    if abs(gain) > tolerance * was["goodput_per_second"] and not overlap(
-        was["goodput_interval"], now["goodput_interval"]
-    ):
-        yield ("more goodput", False) if gain > 0 else ("less goodput", True)
+    is_large = abs(gain) > tolerance * was["goodput_per_second"]
+    if is_large and not overlap(was["goodput_interval"], now["goodput_interval"]):
+        yield "more goodput" if gain > 0 else "less goodput"
+
     latency = change(was["latency_ms"], now["latency_ms"])
     if latency and latency["clear"] and abs(latency["change"]) > tolerance:
-        yield ("slower", True) if latency["change"] > 0 else ("quicker", False)
+        yield "slower" if latency["change"] > 0 else "quicker"
 
 
 def _shown(cell: Figures | None) -> list[str]:

@@ -9,13 +9,13 @@ from contextlib import asynccontextmanager, suppress
 from time import perf_counter, process_time
 
 from nimkit import NimkitError
-from nimkit.types.steps import Deadline, Fetch, Flow
+from nimkit.protocol import routes
+from nimkit.types.steps import Deadline, Fetch, Flow, Response
 from nimkit_bench.sender import Sender
 
 _TICK_SECONDS = 0.02
 _LATE_SECONDS = 0.025
 _SAMPLE_SECONDS = 0.5
-_ROUTES = ("/metrics", "/v1/metrics")
 
 # The names of NIM and vLLM, SGLang, Dynamo and llama.cpp, each without its prefix.
 _GAUGES = {
@@ -31,9 +31,9 @@ _SAMPLES = {
 
 
 class Monitor:
-    def __init__(self, sender: Sender, samples_server: bool) -> None:
+    def __init__(self, sender: Sender, *, samples_server: bool) -> None:
         self._sender = sender
-        self._routes = list(_ROUTES) if samples_server else []
+        self._routes = list(routes.METRICS) if samples_server else []
 
     @asynccontextmanager
     async def watch(self) -> AsyncIterator[dict[str, float]]:
@@ -62,13 +62,18 @@ class Monitor:
 
 def read_gauges(page: str) -> dict[str, float]:
     """Counts add up over a server's engines; of their caches, the fullest counts."""
-    found = {gauge: [float(value) for value in pattern.findall(f"\n{page}")] for gauge, pattern in _SAMPLES.items()}
-    return {gauge: max(values) if gauge == "kv_cache" else sum(values) for gauge, values in found.items() if values}
+    gauges = {}
+    for gauge, pattern in _SAMPLES.items():
+        if values := [float(value) for value in pattern.findall(f"\n{page}")]:
+            gauges[gauge] = max(values) if gauge == "kv_cache" else sum(values)
+    return gauges
 
 
 def _page(route: str) -> Flow[str]:
-    response = yield Fetch(route, Deadline(5))
-    return str((response.body or b"").decode(errors="replace")) if response.status == 200 else ""
+    response: Response = yield Fetch(route, Deadline(5))
+    if response.status != 200:
+        return ""
+    return (response.body or b"").decode(errors="replace")
 
 
 async def _time_the_loop(vitals: dict[str, float]) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from hashlib import sha256
 from itertools import pairwise
 from math import ceil
 from typing import Any, NamedTuple
@@ -82,8 +84,10 @@ class Plan:
             (len(self.trials), "for coverage"),
         ]
         counts = some([f"{count:,} {purpose}" for count, purpose in parts if count])
-        repairs = f" A failed reply gets up to {self.config.repairs} more." if cells and self.config.repairs else ""
-        return f"Sending {self.requests:,} requests to {self.target.model} at {self.target.url}: {counts}.{repairs}"
+        text = f"Sending {self.requests:,} requests to {self.target.model} at {self.target.url}: {counts}."
+        if cells and self.config.repairs:
+            text += f" A failed reply gets up to {self.config.repairs} more."
+        return text
 
     def describe(self) -> dict[str, Any]:
         """What the shards of a run must agree on, and all that a report needs beside the records."""
@@ -95,7 +99,16 @@ class Plan:
             "target": asdict(self.target),
             "settings": {**settings, "temperature": self.config.fields.get("temperature")},
             "cells": [{**cell._asdict(), "planned": count} for cell, count in planned.items()],
+            "inputs": self._inputs_hash(),
         }
+
+    def _inputs_hash(self) -> str:
+        """Of the schemas, the prompts and --extra-body, none of which is stored."""
+        digest = sha256(json.dumps(self.config.fields, sort_keys=True).encode())
+        for workload in self.workloads.values():
+            for task in map(workload.task, range(workload.size)):
+                digest.update(json.dumps([task.contract.fingerprint, task.messages], default=str).encode())
+        return digest.hexdigest()
 
 
 def make_plan(config: Config, target: Target, workloads: Sequence[Workload]) -> Plan:
@@ -104,14 +117,26 @@ def make_plan(config: Config, target: Target, workloads: Sequence[Workload]) -> 
     by_name = {workload.name: workload for workload in workloads}
     warmups = _warmups(blocks, by_name) * config.warmup
 
-    # Every spelling leads to the same engine, so these suites try only the best unless others are named.
+    # Every mode leads to the same grammar engine, so these suites try only the best unless others are named.
     few = config.modes or list(dict.fromkeys([target.best, "prompt"]))
     tasks = [task for workload in workloads for task in workload.one_per_schema()]
+    if blocks:
+        _refuse_schemas_that_bind_nothing(tasks)
     cold_starts = _cold_starts(config, few, tasks) if "cold-start" in config.suites else []
     trials = list(_trials(few, tasks)) if "coverage" in config.suites else []
     if not (blocks or cold_starts or trials):
         raise UsageError("a cold start needs a mode that carries a schema. `nimkit probe` shows the server's.")
     return Plan(config, target, by_name, warmups, blocks, cold_starts, trials)
+
+
+def _refuse_schemas_that_bind_nothing(tasks: Sequence[Task]) -> None:
+    """The SDK refuses them too. Under load, any reply at all would count as valid."""
+    for task in tasks:
+        if field := task.contract.stray_field:
+            raise UsageError(
+                f"the schema {task.schema} allows any answer, since {field!r:.60} is no keyword. "
+                'Write {"type": "object", "properties": {...}} around the fields.'
+            )
 
 
 def _blocks(config: Config, modes: Sequence[Mode], workloads: Sequence[Workload]) -> Iterator[Block]:
@@ -128,20 +153,29 @@ def _blocks(config: Config, modes: Sequence[Mode], workloads: Sequence[Workload]
             first += count
 
 
-def _loads(config: Config, swept: bool) -> list[Load]:
+def _loads(config: Config, *, swept: bool) -> list[Load]:
     """Throughput sweeps the workloads that were named, or else the first. Failures need only the top load."""
-    closed = config.concurrency or (() if config.rates else SAFE_SWEEP)
+    closed = config.concurrency
+    if not closed and not config.rates:
+        closed = SAFE_SWEEP
     loads = [Load(count, None) for count in closed] + [Load(None, rate) for rate in config.rates]
     if swept and "throughput" in config.suites:
         return loads
-    return loads[-1:] if "failures" in config.suites else []
+    if "failures" in config.suites:
+        return loads[-1:]
+    return []
 
 
 def _rounds(indices: range, load: Load, modes: int) -> list[range]:
     """Cut at whole waves, since a half-empty wave would lower the throughput. A pause empties a queue, so few."""
     width = load.concurrency or 1
     waves = max(1, len(indices) // width)
-    wanted = 1 if modes == 1 else 4 if load.concurrency and waves >= 32 else 2
+    if modes == 1:
+        wanted = 1
+    elif load.concurrency and waves >= 32:
+        wanted = 4
+    else:
+        wanted = 2
     rounds = min(waves, max(wanted, ceil(len(indices) / _LARGEST_BLOCK)))
     cuts = [width * (waves * number // rounds) for number in range(rounds)]
     return [indices[start:stop] for start, stop in pairwise([*cuts, len(indices)])]
@@ -159,7 +193,8 @@ def _warmups(blocks: Sequence[Block], workloads: dict[str, Workload]) -> list[tu
 
 def _cold_starts(config: Config, modes: Sequence[Mode], tasks: Sequence[Task]) -> list[tuple[Mode, Task]]:
     once = [(mode, task) for task in tasks for mode in modes if mode in SCHEMA_MODES]
-    return once * (config.requests or (COLD_PAIRS if len(tasks) <= _FEW_SCHEMAS else 1))
+    usual_pairs = COLD_PAIRS if len(tasks) <= _FEW_SCHEMAS else 1
+    return once * (config.requests or usual_pairs)
 
 
 def _trials(modes: Sequence[Mode], tasks: Sequence[Task]) -> Iterator[Trial]:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import get_args
 
 import orjson
 
-from nimkit import ContextOverflow, DeadlineExceeded, Mode, ServerError, ServerUnreachable, Usage, UsageError
+from nimkit import ContextOverflow, DeadlineExceeded, Mode, ServerError, ServerUnreachable, Usage
+from nimkit.errors import ErrorKind
 from nimkit.protocol.faults import blame
+from nimkit.reply.reading import How
 
 VERSION = 1
 
-VALID = ("direct", "fenced", "scanned")
-BAD_OUTPUT = ("refused", "truncated", "no_json", "syntax", "ambiguous", "shape", "semantic")
+VALID: tuple[str, ...] = get_args(How)
+BAD_OUTPUT: tuple[str, ...] = get_args(ErrorKind)
 TURNED_AWAY = ("schema_rejected", "context_overflow", "http_4xx", "http_429")
 BROKE_DOWN = ("http_5xx", "timeout", "transport")
 OUTCOMES = (*VALID, *BAD_OUTPUT, *TURNED_AWAY, *BROKE_DOWN)
@@ -74,20 +75,17 @@ class Record:
 
 
 def outcome_of(error: ServerError | DeadlineExceeded | ContextOverflow, mode: Mode) -> str:
-    if not isinstance(error, ServerError):
-        return "timeout" if isinstance(error, DeadlineExceeded) else "context_overflow"
-    if isinstance(error, ServerUnreachable) or error.status in (None, 200):
+    if isinstance(error, DeadlineExceeded):
+        return "timeout"
+    if isinstance(error, ContextOverflow):
+        return "context_overflow"
+    # An error with the status 200 came in the middle of a stream.
+    if isinstance(error, ServerUnreachable) or error.status is None or error.status == 200:
         return "transport"
     if blame(error, mode) == "schema":
         return "schema_rejected"
-    return "http_429" if error.status == 429 else "http_5xx" if (error.status or 0) >= 500 else "http_4xx"
-
-
-def read_records(path: Path) -> Iterator[Record]:
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for number, line in enumerate(lines, 1):
-            try:
-                yield Record(**orjson.loads(line))
-            except (ValueError, TypeError):
-                if line.strip() and line.endswith("\n"):  # a killed shard may leave half of a last line
-                    raise UsageError(f"line {number} of {path} is not a record. Remove it, and merge.") from None
+    if error.status == 429:
+        return "http_429"
+    if error.status >= 500:
+        return "http_5xx"
+    return "http_4xx"

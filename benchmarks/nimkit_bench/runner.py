@@ -5,17 +5,31 @@ from __future__ import annotations
 import asyncio
 import gc
 import multiprocessing
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from time import sleep, time
 
 from nimkit_bench.config import MOST_IN_FLIGHT, Config
+from nimkit_bench.folder import (
+    PULSE_SECONDS,
+    REPORT_FILES,
+    RUN_FILES,
+    FolderTaken,
+    check_owner,
+    clear_pulses,
+    launch_of,
+    locked,
+    read_pulse,
+    set_aside,
+)
 from nimkit_bench.interruption import Interruption, catching_signals, sheltering_children
 from nimkit_bench.monitor import Monitor
 from nimkit_bench.plan import Plan, make_plan
 from nimkit_bench.sender import Sender, ServerDown
-from nimkit_bench.shards import PULSE_SECONDS, Shard, clear_pulses, read_pulse
+from nimkit_bench.shards import Shard
+from nimkit_bench.stored import check_can_join
 from nimkit_bench.suites.cold import cold_start
 from nimkit_bench.suites.coverage import try_schema
 from nimkit_bench.suites.load import BlockRun, warm_up
@@ -32,35 +46,57 @@ def prepare(config: Config) -> Plan:
     return make_plan(config, asyncio.run(discover(config)), workloads)
 
 
+@contextmanager
+def claim_folder(plan: Plan) -> Iterator[Path | None]:
+    """Keep other runs out of the folder. Yields where an earlier run's files went, if there were any."""
+    folder = plan.config.out
+    folder.mkdir(parents=True, exist_ok=True)
+    if plan.config.shard is not None:
+        with locked(folder, alone=False):
+            check_can_join(folder, plan.config.shard, plan.describe())
+            # A report that is here lacks this shard, and `compare` would take it for the run's.
+            yield set_aside(folder, REPORT_FILES)
+        return
+    with locked(folder, alone=True):
+        clear_pulses(folder)
+        yield set_aside(folder, RUN_FILES)
+
+
 def execute(plan: Plan, interruption: Interruption, progress: Progress = lambda sent: None) -> str:
     """Write the records. If a signal or a dead server stops this process's shard, its file says why, as does this."""
     config = plan.config
-    config.out.mkdir(parents=True, exist_ok=True)
     _allow_many_sockets()
     if config.shard is None and config.shards > 1:
         _run_processes(plan, interruption, progress)
-        return ""
-    return asyncio.run(_run_shard(plan, interruption, progress))
+        reason = ""
+    else:
+        reason = asyncio.run(_run_shard(plan, interruption, progress))
+    if config.shard is None:
+        clear_pulses(config.out)
+    return reason
 
 
 async def _run_shard(plan: Plan, interruption: Interruption, progress: Progress) -> str:
-    shard = Shard(plan.config.out, plan.config.shard or 0, plan.describe())
+    shard = Shard(plan.config.out, plan.config.shard or 0, plan.describe(), plan.config.launch)
     sender = Sender(plan.config, plan.target, shard.keep)
-    pulse, work = asyncio.create_task(shard.live(progress)), asyncio.create_task(_work(plan, shard, sender))
+    pulse = asyncio.create_task(shard.keep_pulsing(progress))
+    work = asyncio.create_task(_work(plan, shard, sender))
     gc.freeze()  # a full collection would walk every imported module, in the middle of someone's timing
+    status, reason = "finished", ""
     try:
-        with interruption.calls(lambda: work.get_loop().call_soon_threadsafe(work.cancel)):
-            await work
-        shard.end("finished")
-    except* asyncio.CancelledError:
-        shard.end("stopped", "it was interrupted.")
-    except* (ServerDown, OSError) as group:
-        shard.end("stopped", str(group.exceptions[0]))
+        try:
+            with interruption.calls(lambda: work.get_loop().call_soon_threadsafe(work.cancel)):
+                await work
+        except* asyncio.CancelledError:
+            status, reason = "stopped", "it was interrupted."
+        except* (ServerDown, FolderTaken, OSError) as group:
+            status, reason = "stopped", str(group.exceptions[0])
+        shard.end(status, reason)
     finally:
         gc.unfreeze()
         pulse.cancel()
         await sender.close()
-    return str(shard.state["reason"])
+    return reason
 
 
 async def _work(plan: Plan, shard: Shard, sender: Sender) -> None:
@@ -68,10 +104,11 @@ async def _work(plan: Plan, shard: Shard, sender: Sender) -> None:
     leads = shard.number == 0
     await sender.connect()
     await asyncio.sleep((plan.config.start_at or 0) - time())
-    shard.state["started"] = time()
-    for mode, task in plan.warmups if leads else ():
-        await warm_up(sender, mode, task)
-        shard.sent += 1
+    shard.state["started"] = sender.now()
+    if leads:
+        for mode, task in plan.warmups:
+            await warm_up(sender, mode, task)
+            shard.sent += 1
 
     monitor = Monitor(sender, samples_server=leads)
     for block in plan.blocks:
@@ -110,11 +147,13 @@ def _run_processes(plan: Plan, interruption: Interruption, progress: Progress) -
         while any(child.is_alive() for child in children):
             progress(sum(read_pulse(config.out, number).sent for number in range(config.shards)))
             sleep(PULSE_SECONDS)
-    clear_pulses(config.out)
+    for number in range(config.shards):
+        if launch_of(config.out, number):  # the report names a shard that left no file
+            check_owner(config.out, number, config.launch)
 
 
 def _run_child(config: Config, target: Target) -> None:
-    with catching_signals() as interruption:
+    with catching_signals() as interruption, suppress(FolderTaken):  # the parent reports it
         execute(make_plan(config, target, choose_workloads(config)), interruption)
 
 
@@ -125,4 +164,6 @@ def _allow_many_sockets() -> None:
 
         soft, hard = getrlimit(RLIMIT_NOFILE)
         wanted = max(soft, MOST_IN_FLIGHT + 100)
-        setrlimit(RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+        if hard >= 0:  # below 0, there is no limit
+            wanted = min(wanted, hard)
+        setrlimit(RLIMIT_NOFILE, (wanted, hard))

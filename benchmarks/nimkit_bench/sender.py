@@ -9,9 +9,8 @@ from time import perf_counter, time
 from typing import Any, TypeVar
 
 from nimkit import DeadlineExceeded, Mode, NimkitError, SchemaError
-from nimkit.engine import Submission
+from nimkit.engine import Submission, judge
 from nimkit.engine.budget import Budget
-from nimkit.engine.judge import judge
 from nimkit.engine.prompts import with_schema
 from nimkit.protocol.request import ChatRequest
 from nimkit.schema import Contract
@@ -50,10 +49,13 @@ class Sender:
         headers = {} if target.keep_alive else {"connection": "close"}
         self.server = Server(Endpoint(config.url, config.api_key, headers))
         self.caller = Caller(self.server)
-        self.caller.lessons(target.model).context_tokens = target.context
         self._pool = AsyncPool(self.server.endpoint)
         self._epoch = time() - perf_counter()
         self._last_heard = perf_counter()
+
+    def now(self) -> float:
+        """Seconds since 1970, by a clock that is never set back."""
+        return self._epoch + perf_counter()
 
     async def connect(self) -> None:
         """Load the HTTP stack, which would otherwise count as the first request's latency."""
@@ -72,21 +74,35 @@ class Sender:
                 return task.contract.strict
         return task.contract
 
-    def request(self, mode: Mode, messages: Messages, form: Contract[Any], **fields: Any) -> ChatRequest:
-        fields = {"max_tokens": self.token_limit(messages), **self.config.fields, **fields}
-        stream = self.config.streaming
-        return ChatRequest(self.target.model, messages, fields, mode, form.wire_json, form.name, stream)
+    def request(
+        self, mode: Mode, messages: Messages, form: Contract[Any], *, max_tokens: int | None = None, **fields: Any
+    ) -> ChatRequest:
+        return ChatRequest(
+            self.target.model,
+            messages,
+            {**self.config.fields, **fields},
+            mode,
+            form.wire_json,
+            form.name,
+            stream=self.config.streaming,
+            max_tokens=max_tokens or self.token_limit(messages),
+        )
 
     def prompt(self, task: Task, form: Contract[Any]) -> Messages:
         messages = with_schema(task.messages, form.text)
-        return messages if self.config.prefix_cache else marked(messages)
+        if self.config.prefix_cache:
+            return messages
+        return with_random_start(messages)
 
     async def send(self, record: Record, request: ChatRequest, due: float | None = None) -> Completion | None:
         """Fill in the record's times, and its outcome if no reply came. `due` is an open loop's scheduled send."""
-        watch, context = Stopwatch(), RequestContext(self.server.endpoint, Deadline(self.config.timeout), retries=0)
-        stream, sent = request.stream, perf_counter()
+        watch = Stopwatch()
+        context = RequestContext(self.server.endpoint, Deadline(self.config.timeout), retries=0)
+        was_streamed = request.stream  # a server's quirk can change the request
+        sent = perf_counter()
         start = sent if due is None else due
-        record.start, record.send_delay_ms = self._epoch + start, milliseconds(sent - start)
+        record.start = self._epoch + start
+        record.send_delay_ms = milliseconds(sent - start)
         try:
             completion = await self.run(self.caller.complete(context, request, watch))
         except NO_REPLY as error:
@@ -95,8 +111,9 @@ class Sender:
             return None
         self._last_heard = perf_counter()
         record.latency_ms = milliseconds(self._last_heard - start)
-        if stream and watch.first:
-            record.ttft_ms, record.tpot_ms = milliseconds(watch.first - start), watch.ms_per_token(completion)
+        if was_streamed and watch.first:
+            record.ttft_ms = milliseconds(watch.first - start)
+            record.tpot_ms = watch.ms_per_token(completion)
         record.count(completion.usage)
         return completion
 
@@ -118,7 +135,8 @@ class Sender:
             raise ServerDown(f"the server stopped answering {when}: {why}")
         if perf_counter() - self._last_heard > LONG_SILENCE_SECONDS:  # an engine can hang behind a live health route
             ping = ChatRequest(self.target.model, as_messages("Say hi."), {}, max_tokens=1, is_probe=True)
-            await self.send(result := Record("ping", "prompt", ""), ping)
+            result = Record("ping", "prompt", "")
+            await self.send(result, ping)
             if result.outcome == "timeout":
                 raise ServerDown(f"the server hangs {when}: even a request for one token timed out. Restart it.")
 
@@ -137,12 +155,14 @@ class Sender:
         if outcome == "timeout":  # the SDK's message names its own option
             error = f"no whole reply within {self.config.timeout:g} s. Raise --timeout, or lower the load."
         record.outcome = outcome
-        record.error, record.reply = (
-            self.server.endpoint.redact(text)[:_KEPT_CHARACTERS].encode(errors="replace").decode()
-            for text in (error, reply)
-        )
+        record.error = self._storable(error)
+        record.reply = self._storable(reply)
+
+    def _storable(self, text: str) -> str:
+        """With no secret, of bounded length, and with no half of a surrogate pair."""
+        return self.server.endpoint.redact(text)[:_KEPT_CHARACTERS].encode(errors="replace").decode()
 
 
-def marked(messages: Messages) -> Messages:
+def with_random_start(messages: Messages) -> Messages:
     """A start that no other request has, so that the prefix cache helps none. Digits make equally many tokens."""
     return [with_text(messages[0], f"{getrandbits(32):010}", before=True), *messages[1:]]

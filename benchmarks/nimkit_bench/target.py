@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from nimkit import AsyncClient, DeadlineExceeded, Mode, NimkitError
-from nimkit.server.context import RequestContext
-from nimkit.server.server import Server
+from nimkit.protocol import routes
+from nimkit.protocol.exchange import read_json
+from nimkit.protocol.responses import read_base_models
 from nimkit.transport.async_driver import AsyncDriver
 from nimkit.transport.endpoint import Endpoint
 from nimkit.transport.http import AsyncPool
-from nimkit.types.steps import Deadline, Fetch, Flow
+from nimkit.types.steps import Deadline, Fetch, Flow, Response
 from nimkit_bench.config import Config
 
 _PROBE_SECONDS = 120  # for all of them; --timeout is for one measured request
@@ -35,14 +36,10 @@ async def discover(config: Config) -> Target:
     try:
         return await _probe(config)
     except DeadlineExceeded:  # its advice is to raise a deadline that no flag sets
-        raise _unanswered(config) from None
-
-
-def _unanswered(config: Config) -> NimkitError:
-    return NimkitError(
-        f"{config.endpoint.url} did not answer the probes in full within {_PROBE_SECONDS} s. "
-        "Try again when it is idle, or name the modes with --modes."
-    )
+        raise NimkitError(
+            f"{config.endpoint.url} did not answer the probes in full within {_PROBE_SECONDS} s. "
+            "Check that it is up, and try again when it is idle."
+        ) from None
 
 
 async def _probe(config: Config) -> Target:
@@ -51,24 +48,41 @@ async def _probe(config: Config) -> Target:
         found = await client.capabilities(full=True)
     enforcement: dict[Mode, str] = {mode: finding.status for mode, finding in found.spellings.items()}
     if set(enforcement.values()) == {"unknown"} and not config.modes:
-        raise _unanswered(config)
+        raise NimkitError(
+            f"{config.endpoint.url} did not answer the probes, so no mode is known to be enforced. "
+            "Try again when it is idle, or name the modes with --modes."
+        )
     enforcement["prompt"] = "none"
-    pool = AsyncPool(config.endpoint)
-    try:
-        context, keep_alive = await AsyncDriver(pool, _habits(config.endpoint)).run()
-    finally:
-        await pool.close()
+    listing = await _list_models(config.endpoint)
     return Target(
-        client.base_url, found.model, found.mode, enforcement, found.strict, found.served_by, context, keep_alive
+        client.base_url,
+        found.model,
+        best=found.mode,
+        enforcement=enforcement,
+        strict=found.strict,
+        served_by=found.served_by,
+        context=_context_tokens(config.endpoint, listing, found.model),
+        # llama.cpp hangs up after each stream without saying so. With no retry, the next request would fail.
+        keep_alive=listing.headers.get("server") != "llama.cpp",
     )
 
 
-def _habits(endpoint: Endpoint) -> Flow[tuple[int | None, bool]]:
-    """The model's context in tokens, where the server says it, and whether its connections can be used again."""
-    server, deadline = Server(endpoint), Deadline(_PROBE_SECONDS)
-    context = None
-    with suppress(NimkitError):
-        context = (yield from server.find_model(RequestContext(endpoint, deadline, retries=0), None)).context
-    response = yield Fetch("/v1/models", deadline)
-    # llama.cpp hangs up after each stream without saying so. With no retry, the next request would count as failed.
-    return context, response.headers.get("server") != "llama.cpp"
+async def _list_models(endpoint: Endpoint) -> Response:
+    def fetch() -> Flow[Response]:
+        response: Response = yield Fetch(routes.MODELS, Deadline(_PROBE_SECONDS))
+        return response
+
+    pool = AsyncPool(endpoint)
+    try:
+        return await AsyncDriver(pool, fetch()).run()
+    finally:
+        await pool.close()
+
+
+def _context_tokens(endpoint: Endpoint, listing: Response, model: str) -> int | None:
+    with suppress(NimkitError):  # a server need not have a list
+        cards = read_base_models(read_json(endpoint, listing))
+        for card in cards:
+            if card.name == model or len(cards) == 1:  # an adapter has the context of its base model
+                return card.context
+    return None

@@ -70,7 +70,8 @@ def run(
     min_goodput: MinGoodput = None,
 ) -> None:
     """Measure what each mode costs on a server, and how often it fails."""
-    if (context.invoked_subcommand or shards) and (max_failure_rate, min_goodput) != (None, None):
+    has_threshold = max_failure_rate is not None or min_goodput is not None
+    if has_threshold and (context.invoked_subcommand or shards):
         raise typer.BadParameter("a threshold is for the whole run: give it after `nimkit bench merge`.")
     if context.invoked_subcommand:
         return
@@ -121,10 +122,12 @@ def merge(
     min_goodput: MinGoodput = None,
 ) -> None:
     """Make one report from the records of a run's shards."""
+    from nimkit_bench.folder import locked
     from nimkit_bench.gates import Thresholds
-    from nimkit_bench.shards import as_written
+    from nimkit_bench.stored import check_has_shards
 
-    with as_written(folder):
+    check_has_shards(folder)
+    with locked(folder, alone=False):
         _report(folder, Thresholds(max_failure_rate, min_goodput))
 
 
@@ -136,22 +139,21 @@ def compare(
 ) -> None:
     """Compare two runs, and exit with 1 if the second is clearly worse."""
     from nimkit_bench import gates
-    from nimkit_bench.shards import as_written
+    from nimkit_bench.stored import read_summary
 
-    with as_written(before, after):
-        changes, regressions = gates.compare(gates.read_summary(before), gates.read_summary(after), tolerance)
+    changes, regressions = gates.compare(read_summary(before), read_summary(after), tolerance)
     table(changes.header, changes.rows)
     _finish(regressions)
 
 
 def _measure(config: Config, thresholds: Thresholds) -> None:
     from nimkit_bench.interruption import catching_signals
-    from nimkit_bench.runner import execute, prepare
-    from nimkit_bench.shards import set_aside
+    from nimkit_bench.runner import claim_folder, execute, prepare
 
     plan = prepare(config)
-    with catching_signals() as interruption:  # to the very end, so that a second Ctrl-C cannot lose the report
-        if config.shard is None and (aside := set_aside(config.out)):
+    # Signals are caught to the very end, so that a second Ctrl-C cannot lose the report.
+    with claim_folder(plan) as aside, catching_signals() as interruption:
+        if aside:
             note(f"The earlier results in {config.out} were moved to {aside}.")
         note(plan.announcement())
         with progress() as bar:
@@ -170,7 +172,7 @@ def _report(folder: Path, thresholds: Thresholds) -> None:
 
     summary = write_report(folder)
     for part in for_terminal(summary):
-        show(part.title + (" (simulated)" if summary["simulated"] else ""))
+        show(f"{part.title} (simulated)" if summary["simulated"] else part.title)
         table(part.header, part.rows)
         show()
     show(summary["recommendation"]["headline"])

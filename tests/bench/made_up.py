@@ -39,7 +39,7 @@ def made_up_run(folder, *records_of_shards, cpu_seconds=0.1, **limits):
         Config(TARGET.url, folder, shards=len(records_of_shards), limits=limits), TARGET, {}, [], blocks, [], []
     )
     for number, own in enumerate(records_of_shards):
-        shard = Shard(folder, number, plan.describe())
+        shard = Shard(folder, number, plan.describe(), plan.config.launch)
         vitals = {"seconds": 10, "cpu_seconds": cpu_seconds}
         shard.state["blocks"] = [{"cell": block.cell, "vitals": vitals} for block in blocks]
         for record in own:

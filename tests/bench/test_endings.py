@@ -38,12 +38,19 @@ def test_a_server_that_dies_in_mid_run_ends_it_with_a_report(nim_mock, tmp_path,
     assert 15 <= run.cell["valid"] < run.cell["requests"] == len(run.records) < 5000
 
 
-@pytest.mark.parametrize("limit", ["nimkit_bench.target._PROBE_SECONDS", "nimkit.detect.verdict.PROBE_SECONDS"])
-def test_a_server_too_slow_for_the_probes_is_named(nim_mock, tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(limit, 0.05)
+def test_modes_can_be_named_where_the_probes_get_no_answer(nim_mock, tmp_path, monkeypatch):
+    monkeypatch.setattr("nimkit.server.detector.PROBE_SECONDS", 0.05)
     nim_mock.configure(ttft_ms=3_600_000)
-    with pytest.raises(NimkitError, match="did not answer the probes"):
+    with pytest.raises(NimkitError, match=r"did not answer the probes.*--modes"):
         bench(nim_mock, tmp_path)
+    assert bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 1 --timeout 0.1").cell["outcomes"] == {"timeout": 1}
+
+
+def test_naming_modes_is_not_advised_where_it_would_not_help(nim_mock, tmp_path, monkeypatch):
+    monkeypatch.setattr("nimkit_bench.target._PROBE_SECONDS", 1e-9)
+    with pytest.raises(NimkitError, match="did not answer the probes in full") as caught:
+        bench(nim_mock, tmp_path, ONE_CELL)
+    assert "--modes" not in str(caught.value)
 
 
 def stall_after_six(mock, slots, then):
@@ -109,6 +116,12 @@ def test_a_second_run_sets_the_first_aside(nim_mock, tmp_path):
     assert bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 1").cell["requests"] == 1
     (aside,) = tmp_path.glob("before-*")
     assert invoke(aside, "merge", aside).cell["requests"] == 2
+
+
+def test_a_schema_that_binds_nothing_is_not_measured_as_valid(nim_mock, tmp_path):
+    (tmp_path / "rows.jsonl").write_text('{"prompt": "Hi", "schema": {"name": {"type": "string"}}}')
+    with pytest.raises(UsageError, match="allows any answer"):
+        bench(nim_mock, tmp_path, "--input", tmp_path / "rows.jsonl")
 
 
 def test_the_key_reaches_no_file_even_if_the_server_quotes_it(tmp_path):

@@ -68,10 +68,50 @@ def test_repairs_are_counted_apart_and_come_after_the_timing(nim_mock, tmp_path)
     assert cell["valid_per_second"] == pytest.approx(1 / first_to_last, rel=1e-3)
 
 
-def test_a_repair_that_cannot_be_sent_is_recorded(nim_mock, tmp_path):
-    nim_mock.script("{}", Fault("503"))
+@pytest.mark.parametrize(
+    ("fault", "outcome"),
+    [
+        (Fault("503"), "http_5xx"),
+        (Fault("400", "This model's maximum context length is 64 tokens"), "context_overflow"),
+    ],
+)
+def test_a_repair_that_cannot_be_sent_is_recorded(nim_mock, tmp_path, fault, outcome):
+    nim_mock.script("{}", fault)
     records = bench(nim_mock, tmp_path, f"{ONE_CELL} --requests 1 --repairs 2").records
-    assert [(record["repair"], record["outcome"]) for record in records] == [(0, "shape"), (1, "http_5xx")]
+    assert [(record["repair"], record["outcome"]) for record in records] == [(0, "shape"), (1, outcome)]
+
+
+@pytest.mark.parametrize(
+    ("schema", "bad", "good"),
+    [
+        ({"type": "array", "items": {"type": "integer"}, "uniqueItems": True}, {"value": [1, 1]}, {"value": [1, 2]}),
+        (
+            {
+                "type": "object",
+                "properties": {
+                    "a": {"type": "array", "uniqueItems": True, "items": {"type": "integer"}},
+                    "b": {"type": "string"},
+                },
+            },
+            {"a": [1, 1], "b": None},
+            {"a": [1, 2], "b": None},
+        ),
+    ],
+)
+def test_a_repair_keeps_the_strict_form_of_its_first_request(tmp_path, schema, bad, good):
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"schema": schema, "prompt": "Two numbers"}))
+    flags = "--modes json_schema --concurrency 1 --warmup 0 --requests 1 --max-tokens 77"
+    with Mock("openai-strict") as mock:
+        mock.script(bad, bad, good)
+        records = bench(mock, tmp_path, flags, "--input", tmp_path / "rows.jsonl").records
+    assert [(record["repair"], record["outcome"]) for record in records] == [(0, "shape"), (1, "shape"), (2, "direct")]
+    assert records[0]["error"] == f"shape: {records[1]['error']}"
+    assert all(record["output_tokens"] and record["latency_ms"] for record in records)
+    first, *repairs = mock.requests[-3:]
+    assert records[0]["error"].removeprefix("shape: ") in repairs[0]["messages"][-1]["content"]
+    for body in repairs:
+        assert body["response_format"] == first["response_format"]
+        assert body.get("max_tokens", body.get("max_completion_tokens")) == 77
 
 
 def test_valid_is_told_from_correct(nim_mock, tmp_path):

@@ -9,7 +9,7 @@ from typing import Any
 from nimkit import Mode
 from nimkit.types.messages import as_messages
 from nimkit_bench.records import Record
-from nimkit_bench.sender import Sender, marked
+from nimkit_bench.sender import Sender, with_random_start
 from nimkit_bench.workloads import Task
 
 _TOKENS = 16  # the first may not be streamed: half of a character, or a code fence that llama.cpp removes
@@ -20,7 +20,7 @@ async def cold_start(sender: Sender, mode: Mode, task: Task, index: int) -> None
     form = sender.form(mode, task)
     schema = json.dumps(_never_seen(form.wire)).encode()
     for use in ("first", "repeat"):
-        request = sender.request(mode, marked(as_messages("Write an example.")), form, max_tokens=_TOKENS)
+        request = sender.request(mode, with_random_start(as_messages("Write an example.")), form, max_tokens=_TOKENS)
         request.schema, request.stream = schema, True
         record = Record("cold-start", mode, use, index=index, schema=task.schema)
         if await sender.send(record, request):

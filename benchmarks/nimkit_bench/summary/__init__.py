@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from nimkit_bench.plan import Cell
-from nimkit_bench.records import VERSION, Record, read_records
-from nimkit_bench.shards import read_states, records_path
+from nimkit_bench.records import VERSION, Record
+from nimkit_bench.stored import State, planned_cells, read_records
 from nimkit_bench.summary.advice import recommend
 from nimkit_bench.summary.cells import CellTally, Figures, add_overhead
 from nimkit_bench.summary.failures import FailureTally
@@ -18,15 +17,14 @@ from nimkit_bench.summary.notes import caveats, gaps, shortfall
 from nimkit_bench.summary.schemas import cold_starts, coverage, keywords
 
 
-def summarize(folder: Path) -> Figures:
+def summarize(folder: Path, states: Sequence[State]) -> Figures:
     """Percentiles come from the records of all shards together, which are read once and not kept."""
-    states = read_states(folder)
     plan = states[0]["plan"]
-    planned = {Cell(*(cell[key] for key in Cell._fields)): cell["planned"] for cell in plan["cells"]}
+    planned = planned_cells(states[0])
     tallies = {cell: CellTally(plan["settings"]["limits"]) for cell in planned}
     failures = FailureTally(plan["settings"]["repairs"])
     others: dict[str, list[Record]] = defaultdict(list)
-    for record in all_records(folder, states):
+    for record in read_records(folder, states):
         if record.suite == "load":
             tallies[Cell(record.mode, record.workload, record.concurrency, record.rate)].add(record)
             failures.add(record)
@@ -60,9 +58,3 @@ def summarize(folder: Path) -> Figures:
         "keywords": keywords(others["keywords"]),
     }
     return {**summary, "recommendation": recommend(summary), "notes": caveats(summary, states)}
-
-
-def all_records(folder: Path, states: Sequence[dict[str, Any]]) -> Iterator[Record]:
-    for state in states:
-        if (path := records_path(folder, state["shard"])).exists():
-            yield from read_records(path)

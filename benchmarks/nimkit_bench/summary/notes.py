@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from nimkit_bench.folder import records_path
 from nimkit_bench.plan import WAVES
-from nimkit_bench.shards import records_path
 from nimkit_bench.summary.cells import Figures
 from nimkit_bench.wording import cell_name, percent, some
 
@@ -35,7 +35,8 @@ def gaps(folder: Path, states: Sequence[Figures]) -> list[str]:
     by_number = {state["shard"]: state for state in states}
     found = []
     for number in range(shards):
-        name, state = f"Shard {number} of {shards}" if shards > 1 else "The run", by_number.get(number)
+        name = f"Shard {number} of {shards}" if shards > 1 else "The run"
+        state = by_number.get(number)
         if state is None or not records_path(folder, number).exists():
             found.append(f"{name} is lost: it left no records, so its share of the load is missing.")
         elif state["status"] == "running":
@@ -49,12 +50,16 @@ def gaps(folder: Path, states: Sequence[Figures]) -> list[str]:
 
 def shortfall(found: int, planned: int) -> list[str]:
     """Every shard finished, and yet a file may have been cut or doubled when it was copied."""
-    return [] if found == planned else [f"The folder holds {found:,} records of the {planned:,} that were written."]
+    if found == planned:
+        return []
+    return [f"The folder holds {found:,} records of the {planned:,} that were written."]
 
 
 def caveats(summary: Figures, states: Sequence[Figures]) -> list[str]:
-    served_by = summary["target"]["served_by"]
-    return [*([_SERVED_BY[served_by]] if served_by else []), *_of_modes(summary), *_of_cells(summary), *_late(states)]
+    notes = [*_of_modes(summary), *_of_cells(summary), *_late(states)]
+    if served_by := summary["target"]["served_by"]:
+        notes.insert(0, _SERVED_BY[served_by])
+    return notes
 
 
 def _of_modes(summary: Figures) -> Iterator[str]:
@@ -88,6 +93,8 @@ def _of_cells(summary: Figures) -> Iterator[str]:
 
 def _late(states: Sequence[Figures]) -> Iterator[str]:
     due = states[0]["plan"]["settings"]["start_at"]
-    for state in states if due else ():
+    if not due:
+        return
+    for state in states:
         if (late := state.get("started", due) - due) > _LATE_START_SECONDS:
             yield f"Shard {state['shard']} started {late:.0f} s after --start-at."
