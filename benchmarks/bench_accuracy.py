@@ -50,12 +50,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=100_000, help="of the memory check; 0 leaves it out")
     requests = parser.parse_args().requests
-    missed = False
-    for checks in [*(times(*setting) for setting in SETTINGS), stall(), *([memory(requests)] if requests else [])]:
+    groups = [times(*setting) for setting in SETTINGS]
+    groups.append(stall())
+    if requests:
+        groups.append(memory(requests))
+    status = 0
+    for checks in groups:
         for line, met in checks:
-            print(f"{'ok  ' if met else 'MISS'} {line}", flush=True)
-            missed |= not met
-    sys.exit(missed)
+            verdict = "ok" if met else "MISS"
+            print(f"{verdict:4} {line}", flush=True)
+            if not met:
+                status = 1
+    sys.exit(status)
 
 
 if __name__ == "__main__":

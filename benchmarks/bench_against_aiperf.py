@@ -72,7 +72,7 @@ def body(index: int) -> bytes:
     task = built_in("flat", seed=0).task(index)
     contract = task.contract
     messages = with_schema(task.messages, contract.text)
-    return ChatRequest(MODEL, messages, {"max_tokens": 2048}, "json_schema", contract.wire_json, stream=True).encode()
+    return ChatRequest(MODEL, messages, {}, "json_schema", contract.wire_json, stream=True, max_tokens=2048).encode()
 
 
 def main() -> None:
@@ -90,7 +90,8 @@ def main() -> None:
     with mock() as url:
         fast, slow = ours(url, 32, 4000)[PACE], theirs(program, url, 32, 4000)[PACE]
     print(f"\n{'32 in flight, no latency: ' + PACE:48}{fast:10.0f}{slow:10.0f}{fast / slow:8.1f}")
-    sys.exit(not (agree and fast >= 2 * slow))
+    if not agree or fast < 2 * slow:
+        sys.exit(1)
 
 
 if __name__ == "__main__":

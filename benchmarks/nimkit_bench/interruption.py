@@ -38,7 +38,7 @@ def catching_signals() -> Iterator[Interruption]:
     interruption = Interruption()
     before = {number: signal.signal(number, lambda *_: interruption.happen()) for number in _SIGNALS}
     try:
-        with _masked(False):
+        with _masked(blocked=False):
             yield interruption
     finally:
         for number, handler in before.items():
@@ -46,20 +46,21 @@ def catching_signals() -> Iterator[Interruption]:
 
 
 @contextmanager
-def sheltering_children() -> Iterator[None]:
+def blocking_signals() -> Iterator[None]:
     """A process started within gets no signal until it is `catching_signals`, so none dies while it loads."""
     if sys.platform != "win32":
         resource_tracker.ensure_running()  # the first child would start it, and that lifts the mask
-    with _masked(True):
+    with _masked(blocked=True):
         yield
 
 
 @contextmanager
-def _masked(held: bool) -> Iterator[None]:
+def _masked(*, blocked: bool) -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, _SIGNALS)
+    how = signal.SIG_BLOCK if blocked else signal.SIG_UNBLOCK
+    before = signal.pthread_sigmask(how, _SIGNALS)
     try:
         yield
     finally:

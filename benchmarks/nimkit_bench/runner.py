@@ -24,7 +24,7 @@ from nimkit_bench.folder import (
     read_pulse,
     set_aside,
 )
-from nimkit_bench.interruption import Interruption, catching_signals, sheltering_children
+from nimkit_bench.interruption import Interruption, blocking_signals, catching_signals
 from nimkit_bench.monitor import Monitor
 from nimkit_bench.plan import Plan, make_plan
 from nimkit_bench.sender import Sender, ServerDown
@@ -135,7 +135,7 @@ def _run_processes(plan: Plan, interruption: Interruption, progress: Progress) -
         context.Process(target=_run_child, args=(replace(config, shard=number), plan.target), daemon=True)
         for number in range(config.shards)
     ]
-    with sheltering_children():
+    with blocking_signals():
         for child in children:
             child.start()
 

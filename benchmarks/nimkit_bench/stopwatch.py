@@ -26,8 +26,13 @@ class Stopwatch:
     def ms_per_token(self, completion: Completion) -> float | None:
         """The first piece ends the wait for the first token, so its tokens, about a piece's mean, are left out."""
         tokens = completion.usage.completion_tokens
-        later = tokens - (1 if completion.reasoning else max(1, round(tokens / max(self.pieces, 1))))
-        return milliseconds((self.last - self.first) / later) if later > 0 and self.last else None
+        in_first_piece = max(1, round(tokens / max(self.pieces, 1)))
+        if completion.reasoning:  # pieces of thought are not counted, so there is no mean
+            in_first_piece = 1
+        later = tokens - in_first_piece
+        if later <= 0 or not self.last:
+            return None
+        return milliseconds((self.last - self.first) / later)
 
 
 def milliseconds(seconds: float) -> float:

@@ -14,15 +14,21 @@ TIME_NAMES = {"ttft_ms": "first token", "tpot_ms": "time per token", "latency_ms
 def number(value: float | None) -> str:
     if value is None:
         return NOTHING
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}" if abs(value) >= 0.1 else f"{value:.2g}"
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    if abs(value) >= 0.1:
+        return f"{value:.3g}"
+    return f"{value:.2g}"
 
 
 def percent(share: float | None) -> str:
     """Never rounds a share to none or all."""
     if share is None:
         return NOTHING
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
@@ -39,11 +45,16 @@ def fraction(share: Mapping[str, Any]) -> str:
 def difference(change: Mapping[str, Any] | None) -> str:
     if change is None:
         return NOTHING
-    return f"{change['change']:+z.1%}" + ("" if change["clear"] else " (not clear)")
+    text = f"{change['change']:+z.1%}"
+    if not change["clear"]:
+        text += " (not clear)"
+    return text
 
 
 def load(cell: Mapping[str, Any]) -> str:
-    return f"{cell['concurrency']} in flight" if cell["concurrency"] else f"{cell['rate']:g} a second"
+    if cell["concurrency"]:
+        return f"{cell['concurrency']} in flight"
+    return f"{cell['rate']:g} a second"
 
 
 def short_load(cell: Mapping[str, Any]) -> str:
@@ -52,8 +63,12 @@ def short_load(cell: Mapping[str, Any]) -> str:
 
 def mode(row: Mapping[str, Any]) -> str:
     """A mode that the server does not enforce must never look like one that it does."""
-    finding = {"unknown": "unproven"}.get(row["enforcement"], row["enforcement"])
-    return str(row["mode"]) if finding in ("enforced", "none") else f"{row['mode']} ({finding})"
+    finding = row["enforcement"]
+    if finding in ("enforced", "none"):
+        return str(row["mode"])
+    if finding == "unknown":
+        finding = "unproven"
+    return f"{row['mode']} ({finding})"
 
 
 def cell_name(cell: Mapping[str, Any]) -> str:
@@ -70,5 +85,9 @@ def limits(given: Mapping[str, float]) -> str:
 
 
 def some(items: Sequence[str], most: int = 4) -> str:
-    shown = [*items[:most], f"{len(items) - most} more"] if len(items) > most else list(items)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    shown = list(items[:most])
+    if len(items) > most:
+        shown.append(f"{len(items) - most} more")
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"

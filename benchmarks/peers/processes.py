@@ -53,7 +53,8 @@ class Worker:
         except EOFError:
             self._process.join()
             self._pipe = None
-            if self._process.exitcode == -(signal.SIGPROF if cpu else signal.SIGALRM):
+            limit_signal = signal.SIGPROF if cpu else signal.SIGALRM
+            if self._process.exitcode == -limit_signal:
                 raise Overran from None
             raise Failed(f"the process ended with {self._process.exitcode}") from None
         if isinstance(outcome, Failed):

@@ -65,8 +65,10 @@ def _chart(cells: Sequence[Figures]) -> Chart:
     for cell in cells:
         pace, latency = cell["valid_per_second"], cell["latency_ms"]["p95"]
         title = f"{cell_name(cell)}: {number(pace)} valid a second, p95 {number(latency)} ms"
-        line = series.setdefault((cell["mode"], not cell["rate"]), Series(cell["mode"], mode(cell), []))
+        is_closed_loop = not cell["rate"]
+        line = series.setdefault((cell["mode"], is_closed_loop), Series(cell["mode"], mode(cell), []))
         x, y = across.place(pace), up.place(latency)
         crowded = any(abs(x - p.x) < 16 and abs(y - p.y) < 12 for other in series.values() for p in other.points)
-        line.points.append(Point(x, y, "" if crowded else short_load(cell), title))
+        label = "" if crowded else short_load(cell)
+        line.points.append(Point(x, y, label, title))
     return Chart(cells[0]["workload"], across.ticks(), up.ticks(), list(series.values()))

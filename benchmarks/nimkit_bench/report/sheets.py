@@ -26,8 +26,10 @@ def write_requests(path: Path, records: Iterable[Record]) -> None:
 
 
 def _flat(value: object, name: str = "") -> Iterator[tuple[str, object]]:
-    if isinstance(value, dict | list | tuple):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+    if isinstance(value, list | tuple):
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        for key, part in value.items():
             yield from _flat(part, f"{name}.{key}" if name else str(key))
     elif value is not None or name in ("concurrency", "rate"):
         yield name, value
@@ -43,4 +45,6 @@ def _write(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) 
 
 def _as_text(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS) else text
+    if text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{text}"
+    return text

@@ -24,8 +24,10 @@ def for_terminal(summary: Figures) -> list[Table]:
 
 def _sweep(cells: Sequence[Figures]) -> Table:
     """Under limits, goodput takes the place of the plain rates."""
-    limited = cells[0]["within_limits"] is not None
-    rates = ("goodput",) if limited else ("valid", "output_tokens")
+    if cells[0]["within_limits"] is None:
+        rates, rate_titles = ["valid", "output_tokens"], ["Valid/s", "Tokens/s"]
+    else:
+        rates, rate_titles = ["goodput"], ["In limits", "Goodput/s"]
     rows = [
         [
             short_load(cell),
@@ -37,8 +39,8 @@ def _sweep(cells: Sequence[Figures]) -> Table:
         ]
         for cell in cells
     ]
-    middle = ["In limits", "Goodput/s"] if limited else ["Valid/s", "Tokens/s"]
-    return Table(f"Throughput on {cells[0]['workload']}", ["Load", "Mode", "Valid", *middle, "TTFT ms", "p95 ms"], rows)
+    header = ["Load", "Mode", "Valid", *rate_titles, "TTFT ms", "p95 ms"]
+    return Table(f"Throughput on {cells[0]['workload']}", header, rows)
 
 
 def _validity(summary: Figures) -> Table:
@@ -193,11 +195,16 @@ def keywords(summary: Figures) -> Table:
 
 
 def _in_limits(cell: Figures) -> list[str]:
-    return [percent(cell["within_limits"]["share"])] if cell["within_limits"] else []
+    if not cell["within_limits"]:
+        return []
+    return [percent(cell["within_limits"]["share"])]
 
 
 def _after_repair(row: Figures) -> str:
-    return percent(row["after_repairs"][-1]["usable"]["share"]) if row["after_repairs"][1:] else NOTHING
+    _, *repairs = row["after_repairs"]
+    if not repairs:
+        return NOTHING
+    return percent(repairs[-1]["usable"]["share"])
 
 
 def _names(cell: Figures) -> list[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from itertools import accumulate, count
 from math import ceil
 from random import Random
 from time import perf_counter
@@ -27,7 +26,8 @@ _MOST_REPAIRS_AT_ONCE = 8  # in an open loop, which has no concurrency of its ow
 
 
 async def warm_up(sender: Sender, mode: Mode, task: Task) -> None:
-    form, record = sender.form(mode, task), Record("warmup", mode, "", schema=task.schema)
+    form = sender.form(mode, task)
+    record = Record("warmup", mode, "", schema=task.schema)
     await sender.send(record, sender.request(mode, sender.prompt(task, form), form, max_tokens=_WARMUP_TOKENS))
     await sender.check_survived(record)
 
@@ -64,7 +64,8 @@ class BlockRun:
 
     async def _open_loop(self) -> None:
         """Sends on schedule whatever the server does, so a stall shows in every request that it holds up."""
-        config, (cell, _, indices) = self._sender.config, self._block
+        config = self._sender.config
+        cell, _, indices = self._block
         times = arrivals(cell.rate or 1, config.arrival, Random(f"{config.seed} {indices.start}"))
         in_flight: set[asyncio.Task[None]] = set()
         began = perf_counter()
@@ -74,13 +75,18 @@ class BlockRun:
                     await asyncio.sleep(began + offset - perf_counter())
                     if len(in_flight) >= MOST_IN_FLIGHT:
                         raise ServerDown(f"{MOST_IN_FLIGHT:,} requests are waiting. Lower --request-rate.")
-                    in_flight.add(task := group.create_task(self._attempt(index, began + offset)))
+                    task = group.create_task(self._attempt(index, began + offset))
+                    in_flight.add(task)
                     task.add_done_callback(in_flight.discard)
 
     async def _attempt(self, index: int, due: float | None = None) -> None:
-        sender, task, (cell, round_number, _) = self._sender, self._workload.task(index), self._block
-        form, record = sender.form(cell.mode, task), Record("load", *cell, round_number, index, task.schema)
-        record.correct = None if task.expected is NO_ANSWER else False
+        sender = self._sender
+        cell = self._block.cell
+        task = self._workload.task(index)
+        form = sender.form(cell.mode, task)
+        record = Record("load", *cell, self._block.round, index, task.schema)
+        if task.expected is not NO_ANSWER:
+            record.correct = False  # until a reply is found right
         completion = await sender.send(record, sender.request(cell.mode, sender.prompt(task, form), form), due)
         if completion:
             sender.grade(record, completion, task, form)
@@ -88,18 +94,26 @@ class BlockRun:
                 self._failed.append((record, completion, task))
         sender.keep(record)
 
-        self._faults = self._faults + 1 if record.outcome in BROKE_DOWN else 0
+        if record.outcome in BROKE_DOWN:
+            self._faults += 1
+        else:
+            self._faults = 0
         if self._faults >= _FAULTS_IN_A_ROW:
             async with self._checking:
-                if self._faults >= _FAULTS_IN_A_ROW:
+                if self._faults >= _FAULTS_IN_A_ROW:  # unless another slot has just checked
                     await sender.check_alive("under load")
                     self._faults = 0
 
 
 def arrivals(rate: float, pattern: str, draw: Random) -> Iterator[float]:
     """Seconds from the start at which requests are due."""
-    gaps = (draw.expovariate(rate) if pattern == "poisson" else 1 / rate for _ in count())
-    return accumulate(gaps, initial=0.0)
+    due = 0.0
+    while True:
+        yield due
+        if pattern == "poisson":
+            due += draw.expovariate(rate)
+        else:
+            due += 1 / rate
 
 
 async def _closed_loop(work: Callable[[T], Awaitable[None]], items: Iterable[T], slots: int) -> None:

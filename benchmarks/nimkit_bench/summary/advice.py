@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
 from nimkit.types.modes import MODES
@@ -28,24 +28,11 @@ def recommend(summary: Figures) -> Figures:
     swept = summary["cells"][0]["workload"]
     sweeps = {mode: [c for c in summary["cells"] if (c["mode"], c["workload"]) == (mode, swept)] for mode in rows}
     peaks = {mode: best_load(cells) for mode, cells in sweeps.items()}
-    tests: dict[str, Callable[[str], Sequence[float]]] = {
-        "more often valid": lambda mode: (
-            1 - rows[mode]["failure_rate"]["high"],
-            1 - rows[mode]["failure_rate"]["low"],
-        ),
-        "more often correct": lambda mode: (rows[mode]["correct"]["low"], rows[mode]["correct"]["high"]),
-        "faster": lambda mode: goodput_bounds(sweeps[mode]),
-    }
-    leaders, reasons = list(rows), []
-    for merit, interval in tests.items():
-        best = max(map(interval, leaders), key=lambda bounds: bounds[0])
-        if beaten := [mode for mode in leaders if not overlap(interval(mode), best)]:
-            leaders = [mode for mode in leaders if mode not in beaten]
-            winner = next(mode for mode in leaders if tuple(interval(mode)) == tuple(best))
-            reasons.append(f"{winner} is clearly {merit} than {some(beaten)}.")
-
+    leaders, reasons = _leaders(rows, sweeps)
+    # The sort is stable: modes that gave valid objects and met the limits come first, in the SDK's order.
     leaders.sort(key=lambda mode: (not rows[mode]["valid"], not peaks[mode]))
-    mode, headline = leaders[0], _headline(leaders, len(measured))
+    mode = leaders[0]
+    headline = _headline(leaders, len(measured))
     reasons.append(_validity(rows[mode]))
     if peak := peaks[mode]:
         reasons.append(_capacity(peak, summary))
@@ -61,10 +48,29 @@ def recommend(summary: Figures) -> Figures:
     }
 
 
+def _leaders(rows: dict[str, Figures], sweeps: dict[str, list[Figures]]) -> tuple[list[str], list[str]]:
+    """The modes that no other clearly beats, and why the rest were dropped."""
+    validity = {mode: (1 - row["failure_rate"]["high"], 1 - row["failure_rate"]["low"]) for mode, row in rows.items()}
+    correctness = {mode: (row["correct"]["low"], row["correct"]["high"]) for mode, row in rows.items()}
+    goodput = {mode: goodput_bounds(cells) for mode, cells in sweeps.items()}
+    merits = {"more often valid": validity, "more often correct": correctness, "faster": goodput}
+
+    leaders, reasons = list(rows), []
+    for merit, intervals in merits.items():
+        lower_bounds = {mode: intervals[mode][0] for mode in leaders}
+        winner = max(lower_bounds, key=lower_bounds.__getitem__)
+        if beaten := [mode for mode in leaders if not overlap(intervals[mode], intervals[winner])]:
+            leaders = [mode for mode in leaders if mode not in beaten]
+            reasons.append(f"{winner} is clearly {merit} than {some(beaten)}.")
+    return leaders, reasons
+
+
 def _headline(leaders: Sequence[str], measured: int) -> str:
     if len(leaders) > 1:
         return f"Use {leaders[0]}, though there is no clear difference from {some(leaders[1:], 5)}."
-    return f"Use {leaders[0]}." if measured > 1 else f"Only {leaders[0]} was measured."
+    if measured > 1:
+        return f"Use {leaders[0]}."
+    return f"Only {leaders[0]} was measured."
 
 
 def _nothing_to_choose(summary: Figures) -> str:
@@ -86,21 +92,27 @@ def _failures(summary: Figures) -> Iterator[str]:
 
 def _validity(row: Figures) -> str:
     first, last = row["after_repairs"][0], row["after_repairs"][-1]
-    mended = f", and {percent(last['usable']['share'])} after repair" if last["usable"] != first["usable"] else ""
-    return f"With {row['mode']}, {rate(first['usable'])} of {row['requests']:,} replies were valid at once{mended}."
+    text = f"With {row['mode']}, {rate(first['usable'])} of {row['requests']:,} replies were valid at once"
+    if last["usable"] != first["usable"]:
+        text += f", and {percent(last['usable']['share'])} after repair"
+    return f"{text}."
 
 
 def _capacity(cell: Figures, summary: Figures) -> str:
     if not cell["goodput_per_second"]:
         return f"It gave no valid object on {cell['workload']} at {load(cell)}."
-    met = f" There, {_met(cell, summary)}." if cell["within_limits"] else ""
-    if met and cell["rate"] and cell["seconds"] < _SUSTAINED_SECONDS:
-        met += f" A slowly growing queue may not show in {number(cell['seconds'])} s: confirm it with more --requests."
-    floor = " The client was saturated, so the server may do more." if cell["client"]["saturated"] else ""
-    return (
+    text = (
         f"It gave up to {number(cell['goodput_per_second'])} valid objects a second on {cell['workload']}, "
-        f"at {load(cell)}, with a p95 latency of {number(cell['latency_ms']['p95'])} ms.{met}{floor}"
+        f"at {load(cell)}, with a p95 latency of {number(cell['latency_ms']['p95'])} ms."
     )
+    if cell["within_limits"]:
+        text += f" There, {_met(cell, summary)}."
+        if cell["rate"] and cell["seconds"] < _SUSTAINED_SECONDS:
+            seconds = number(cell["seconds"])
+            text += f" A slowly growing queue may not show in {seconds} s: confirm it with more --requests."
+    if cell["client"]["saturated"]:
+        text += " The client was saturated, so the server may do more."
+    return text
 
 
 def _misses(cells: Sequence[Figures], peaks: dict[str, Figures | None], summary: Figures) -> Iterator[str]:
@@ -124,7 +136,9 @@ def _failing(mode: str, summary: Figures) -> str:
         for row in summary["failing_schemas"]
         if row["mode"] == mode
     ]
-    return f"Schemas that failed in this mode: {some(failing)}." if failing else "No schema failed in this mode."
+    if not failing:
+        return "No schema failed in this mode."
+    return f"Schemas that failed in this mode: {some(failing)}."
 
 
 def _dropped(row: Figures, summary: Figures) -> Iterator[str]:

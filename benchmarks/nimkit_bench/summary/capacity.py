@@ -23,7 +23,8 @@ def goodput_bounds(cells: Sequence[Figures]) -> Interval:
     """A load that may have missed the limits by chance raises the upper bound, so chance makes no mode the faster."""
     best = best_load(cells)
     possible = [cell["goodput_interval"][1] for cell in reached(cells) if _holds(cell, "high")]
-    return best["goodput_interval"][0] if best else 0, max(possible, default=0)
+    low = best["goodput_interval"][0] if best else 0
+    return low, max(possible, default=0)
 
 
 def reached(cells: Sequence[Figures]) -> list[Figures]:

@@ -43,11 +43,14 @@ class CellTally:
                 if (value := getattr(record, name)) is not None:
                     self._times[name].append(value)
         sums = self._sums
-        sums["answered"] += record.answered
-        in_time = record.answered and all(_within(record, name, most) for name, most in self._limits.items())
-        sums["in_time"] += in_time
-        sums["taken"] += record.outcome not in NOT_THE_LOADS
-        sums["good"] += record.valid and in_time
+        if record.outcome not in NOT_THE_LOADS:
+            sums["taken"] += 1
+        if record.answered:
+            sums["answered"] += 1
+            if all(_within(record, name, most) for name, most in self._limits.items()):
+                sums["in_time"] += 1
+                if record.valid:
+                    sums["good"] += 1
         sums["output"] += record.output_tokens
         sums["prompt"] += record.prompt_tokens
         sums["cached"] += record.cached_tokens
@@ -55,8 +58,9 @@ class CellTally:
     def figures(self, plan: Mapping[str, Any]) -> Figures:
         sums, requests = self._sums, self.usable.requests
         seconds = fsum(end - start for start, end in self._spans.values())
-        pace, doubt = requests / seconds, _relative_error(self._times["latency_ms"])
-        counted = sums["output"] or not sums["answered"]
+        pace = requests / seconds
+        doubt = _relative_error(self._times["latency_ms"])
+        has_token_counts = sums["output"] or not sums["answered"]
         low, high = wilson(sums["good"], requests)
         return {
             **self.usable.figures(plan["settings"]["repairs"]),
@@ -67,7 +71,7 @@ class CellTally:
             "goodput_interval": [round(pace * low / (1 + doubt), 4), round(pace * high * (1 + doubt), 4)],
             "good": share(sums["good"], requests),
             "within_limits": share(sums["in_time"], sums["taken"]) if self._limits else None,
-            "output_tokens_per_second": round(sums["output"] / seconds, 4) if counted else None,
+            "output_tokens_per_second": round(sums["output"] / seconds, 4) if has_token_counts else None,
             "mean_output_tokens": round(sums["output"] / sums["answered"], 1) if sums["output"] else None,
             "cached_prompt_share": round(sums["cached"] / sums["prompt"], 3) if sums["prompt"] else None,
             **{
@@ -101,7 +105,8 @@ def add_overhead(cells: Sequence[Figures]) -> None:
     baselines = {setting(cell): cell for cell in cells if cell["mode"] == "prompt"}
     for cell in cells:
         baseline = baselines.get(setting(cell))
-        cell["constrained"], cell["overhead"] = cell["enforcement"] == "enforced", None
+        cell["constrained"] = cell["enforcement"] == "enforced"
+        cell["overhead"] = None
         if baseline and cell["constrained"] and "schema_rejected" not in cell["outcomes"]:
             cell["overhead"] = {name: change(baseline[name], cell[name]) for name in TIMES}
 
@@ -130,11 +135,16 @@ def sweeps(cells: Iterable[Figures]) -> list[list[Figures]]:
 def _within(record: Record, name: str, most: float) -> bool:
     """With no stream, the first token comes with the last; a reply of one piece has no time per token to break."""
     value: float | None = getattr(record, name)
-    return (record.latency_ms if name == "ttft_ms" else 0) <= most if value is None else value <= most
+    if value is not None:
+        return value <= most
+    if name == "ttft_ms":
+        return record.latency_ms <= most
+    return True
 
 
 def _relative_error(values: Sequence[float]) -> float:
     """Of the mean. A closed loop's pace is its concurrency over the mean latency, and so is as uncertain."""
     if len(values) < 2 or not (mean := fsum(values) / len(values)):
         return 1.0
-    return Z * sqrt(fsum((value - mean) ** 2 for value in values) / (len(values) - 1) / len(values)) / mean
+    variance = fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+    return Z * sqrt(variance / len(values)) / mean

@@ -48,18 +48,18 @@ def coverage(records: Sequence[Record]) -> list[dict[str, Any]]:
         groups[record.mode, record.workload].append(record)
     rows = []
     for (mode, form), group in groups.items():
-        tried = sum(record.outcome not in _NOT_TRIED for record in group)
-        declared = tried - sum(record.outcome in _NOT_TAKEN for record in group)
-        conforming = sum(record.valid for record in group)
+        tried = [record for record in group if record.outcome not in _NOT_TRIED]
+        declared = [record for record in tried if record.outcome not in _NOT_TAKEN]
+        conforming = [record for record in declared if record.valid]
         failures = [{"schema": r.schema, "outcome": r.outcome, "error": r.error} for r in group if not r.valid]
         rows.append(
             {
                 "mode": mode,
                 "form": form,
-                "declared": share(declared, tried),
-                "empirical": share(conforming, tried),
-                "compliance": share(conforming, declared),
-                "not_tried": len(group) - tried,
+                "declared": share(len(declared), len(tried)),
+                "empirical": share(len(conforming), len(tried)),
+                "compliance": share(len(conforming), len(declared)),
+                "not_tried": len(group) - len(tried),
                 "failures": failures,
             }
         )

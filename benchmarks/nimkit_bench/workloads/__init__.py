@@ -9,5 +9,7 @@ __all__ = ["NAMES", "NO_ANSWER", "Task", "Workload", "choose_workloads"]
 
 
 def choose_workloads(config: Config) -> list[Workload]:
-    own = [own_workload(config.schemas, config.prompts, config.inputs)] if config.schemas or config.inputs else []
-    return own + [built_in(name, config.seed) for name in config.workloads or ([] if own else NAMES)]
+    if config.schemas or config.inputs:
+        own = own_workload(config.schemas, config.prompts, config.inputs)
+        return [own, *(built_in(name, config.seed) for name in config.workloads)]
+    return [built_in(name, config.seed) for name in config.workloads or NAMES]

@@ -62,7 +62,7 @@ def shipment(draw: Random) -> Example:
         **{name: draw.choice(PEOPLE) for name in _NAMES},
     }
     amounts = {part: draw.randint(1, 99) for part in draw.sample(PARTS, 3)}
-    notes = [f"{name} {'yes' if value is True else value or 'no'}" for name, value in facts.items()]
+    notes = [f"{name} {_in_words(value)}" for name, value in facts.items()]
     draw.shuffle(notes)
     goods = ", ".join(f"{part} {amount}" for part, amount in amounts.items())
     answer = {
@@ -73,6 +73,14 @@ def shipment(draw: Random) -> Example:
     return f"Fill in the shipping document from these notes: {', '.join(notes)}. Lines, in order: {goods}.", answer
 
 
+def _in_words(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value)
+
+
 def total_is_the_sum(document: dict[str, Any]) -> str | None:
     total = sum(line["amount"] for line in document["lines"])
-    return None if document["total"] == total else f"total is {document['total']}, but the amounts add up to {total}"
+    if document["total"] == total:
+        return None
+    return f"total is {document['total']}, but the amounts add up to {total}"

@@ -34,8 +34,11 @@ def own_workload(schemas: Sequence[str], prompts: Sequence[str] = (), inputs: Se
         if not own:
             raise UsageError(f"{source} holds no schema or prompt.")
         for task in own:
-            clashes = taken.setdefault(task.schema, task.contract.fingerprint) != task.contract.fingerprint
-            tasks.append(replace(task, schema=f"{task.schema} ({source})") if clashes else task)
+            fingerprint = task.contract.fingerprint
+            if taken.setdefault(task.schema, fingerprint) == fingerprint:
+                tasks.append(task)
+            else:  # another schema has that name
+                tasks.append(replace(task, schema=f"{task.schema} ({source})"))
     name = "+".join(source.resolve().name for source in sources)
     return Workload(name, lambda index: tasks[index % len(tasks)], len(tasks))
 
@@ -74,14 +77,21 @@ def _row_tasks(path: Path, schemas: list[Named], prompts: Sequence[str]) -> Iter
         place = f"{path}, line {number}"
         written = row.get("messages", row.get("prompt"))
         asked = prompts if written is None else [written]
-        for key, missing in (("schema", "schema" not in row and not schemas), ("prompt", not asked)):
-            if missing:
-                filled = ", ".join(row) or "nothing"
-                raise UsageError(f'{place}, has no "{key}", and there is no --{key}. It gives {filled}.')
+        if "schema" not in row and not schemas:
+            raise _missing("schema", row, place)
+        if not asked:
+            raise _missing("prompt", row, place)
         with _naming(place):
-            own = [names.of(contract_for(row["schema"]), row.get("id"), number)] if "schema" in row else schemas
+            own = schemas
+            if "schema" in row:
+                own = [names.of(contract_for(row["schema"]), row.get("id"), number)]
             for name, contract in own:
                 yield from (Task(name, contract, as_messages(each), _answer(row, contract)) for each in asked)
+
+
+def _missing(key: str, row: dict[str, Any], place: str) -> UsageError:
+    filled = ", ".join(row) or "nothing"
+    return UsageError(f'{place}, has no "{key}", and there is no --{key}. It gives {filled}.')
 
 
 def _tidy(row: dict[str, Any]) -> dict[str, Any]:
@@ -108,8 +118,13 @@ class _Names:
 
     def of(self, contract: Contract[Any], row_id: object, line: int) -> Named:
         fingerprint = contract.fingerprint
-        name = self._unnamed.setdefault(fingerprint, f"line {line}") if row_id is None else str(row_id)
-        return name if self._taken.setdefault(name, fingerprint) == fingerprint else f"{name} (line {line})", contract
+        if row_id is None:
+            name = self._unnamed.setdefault(fingerprint, f"line {line}")
+        else:
+            name = str(row_id)
+        if self._taken.setdefault(name, fingerprint) != fingerprint:
+            name = f"{name} (line {line})"
+        return name, contract
 
 
 @contextmanager

@@ -77,4 +77,6 @@ def _value(schema: Any, body: bytes) -> Any:
 
 
 def _delta(line: str) -> str:
-    return "" if line == "data: [DONE]" else json.loads(line[6:])["choices"][0]["delta"].get("content") or ""
+    if line == "data: [DONE]":
+        return ""
+    return json.loads(line[6:])["choices"][0]["delta"].get("content") or ""

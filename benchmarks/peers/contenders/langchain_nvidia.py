@@ -18,7 +18,9 @@ class LangChain(Contender):
     def call(self, schema: Any) -> Ask:
         chain = self.client.with_structured_output(schema)
         # It has no retries unless asked. They cost CPU, so it gets them only where it has to face faults.
-        ask: Ask = (chain.with_retry() if self.timeout else chain).invoke
+        if self.timeout:
+            chain = chain.with_retry()
+        ask: Ask = chain.invoke
         return ask
 
     def async_call(self, schema: Any) -> AsyncAsk:

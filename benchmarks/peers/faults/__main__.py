@@ -26,13 +26,18 @@ _OUTCOMES = {"right": "Right value", "error": "Clear error", "None": "`None`", "
 def tables(scenarios: Sequence[Scenario], trials: dict[str, list[Trial]]) -> str:
     counts = [Counter(trial.outcome for trial in column) for column in trials.values()]
     totals = [[title, *(count[outcome] for count in counts)] for outcome, title in _OUTCOMES.items()]
-    for title, figure in [("Scenarios missed", "missed"), ("Requests", "requests"), ("Probes", "probes")]:
-        totals.append([title, *(sum(getattr(trial, figure) for trial in column) for column in trials.values())])
-    names = [scenario.name + " †" * (scenario.right is None) for scenario in scenarios]
+    totals.append(["Scenarios missed", *map(_missed, trials.values())])
+    totals.append(["Requests", *(sum(trial.requests for trial in column) for column in trials.values())])
+    totals.append(["Probes", *(sum(trial.probes for trial in column) for column in trials.values())])
+    names = [f"{scenario.name} †" if scenario.right is None else scenario.name for scenario in scenarios]
     details = zip(names, *trials.values(), strict=True)
     return "\n".join(
         [table([f"Of {len(scenarios)} scenarios", *trials], totals), table(["Scenario", *trials], details)]
     )
+
+
+def _missed(trials: Sequence[Trial]) -> int:
+    return sum(1 for trial in trials if trial.missed)
 
 
 def main() -> int:
@@ -55,9 +60,11 @@ def main() -> int:
     if options.json:
         cells = {s.name: {name: asdict(trials[name][n]) for name in names} for n, s in enumerate(scenarios)}
         options.json.write_text(json.dumps({"version": 1, "scenarios": cells}, indent=2) + "\n")
-    ours, *theirs = (sum(trial.missed for trial in trials[name]) for name in names)
+    ours, *theirs = (_missed(trials[name]) for name in names)
     harmful = any(trial.outcome in HARMFUL for trial in trials["nimkit"])
-    return int(harmful or any(2 * ours > missed for missed in theirs))
+    if harmful or any(2 * ours > missed for missed in theirs):
+        return 1
+    return 0
 
 
 if __name__ == "__main__":

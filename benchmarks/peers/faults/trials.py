@@ -26,28 +26,41 @@ class Trial:
     missed: bool
 
     def __str__(self) -> str:
-        return f"{f'**{self.outcome}**' if self.outcome in HARMFUL else self.outcome} {self.requests}"
+        if self.outcome in HARMFUL:
+            return f"**{self.outcome}** {self.requests}"
+        return f"{self.outcome} {self.requests}"
 
 
-def ask(name: str, url: str, schema: Any, streamed: bool) -> Any:
+def ask(name: str, url: str, schema: Any, *, streamed: bool) -> Any:
     contender = load(name)(url, timeout=TIMEOUT_SECONDS)
-    value = (contender.stream if streamed else contender.call)(schema)(PROMPT)
+    interface = contender.stream if streamed else contender.call
+    value = interface(schema)(PROMPT)
     return value and value.model_dump()
 
 
 def try_one(name: str, worker: Worker, scenario: Scenario) -> Trial:
     with Mock(scenario.profile) as mock:
-        mock.script(*([] if scenario.first is None else [scenario.first]))
+        if scenario.first is not None:
+            mock.script(scenario.first)
         mock.respond(lambda body: scenario.then)
         try:
-            value = worker.run(ask, name, mock.url, scenario.schema, scenario.streamed, wall=HANG_SECONDS)
-            outcome, detail = "None" if value is None else "right" if value == scenario.right else "wrong", str(value)
+            question = partial(ask, name, mock.url, scenario.schema, streamed=scenario.streamed)
+            value = worker.run(question, wall=HANG_SECONDS)
+            outcome, detail = _outcome(value, scenario), str(value)
         except Failed as error:
             outcome, detail = "error", str(error)
         except Overran:
             outcome, detail = "hang", ""
     wanted = "error" if scenario.right is None else "right"
     return Trial(outcome, len(mock.requests), len(mock.probes), detail[:300], missed=outcome != wanted)
+
+
+def _outcome(value: Any, scenario: Scenario) -> str:
+    if value is None:
+        return "None"
+    if value == scenario.right:
+        return "right"
+    return "wrong"
 
 
 def try_all(scenarios: Sequence[Scenario], name: str) -> list[Trial]:

@@ -44,7 +44,7 @@ def main() -> int:
         print(
             f"{tally.interface}: errors {dict(tally.errors)}, MB {[round(m) for m in tally.megabytes]}", file=sys.stderr
         )
-    return int(not all(tally.passed for tally in tallies))
+    return 0 if all(tally.passed for tally in tallies) else 1
 
 
 if __name__ == "__main__":

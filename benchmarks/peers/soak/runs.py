@@ -42,8 +42,10 @@ class Tally:
             self.errors[getattr(outcome, "kind", type(outcome).__name__)] += 1
         else:
             value = outcome.value.model_dump() if isinstance(outcome.value, Ticket) else outcome.value
-            is_right = conforms(value) and value == answer(number) == json.loads(outcome.json)
-            self.right, self.wrong = self.right + is_right, self.wrong + (not is_right)
+            if conforms(value) and value == answer(number) == json.loads(outcome.json):
+                self.right += 1
+            else:
+                self.wrong += 1
         if number % max(1, self.calls // _SAMPLES) == 0 or number == self.calls - 1:
             self.megabytes.append(_megabytes())
             self.connections.append(self.open_connections())
@@ -134,5 +136,6 @@ def _sockets() -> int:
     count = 0
     for descriptor in Path("/proc/self/fd").iterdir():
         with suppress(FileNotFoundError):  # closed since it was listed
-            count += descriptor.readlink().name.startswith("socket:")
+            if descriptor.readlink().name.startswith("socket:"):
+                count += 1
     return count

@@ -76,7 +76,7 @@ def main() -> int:
             for result in results
         }
         options.json.write_text(json.dumps({"version": 1, "rows": cells}, indent=2) + "\n")
-    return int(not all(result.met for result in results))
+    return 0 if all(result.met for result in results) else 1
 
 
 if __name__ == "__main__":

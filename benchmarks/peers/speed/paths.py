@@ -34,7 +34,8 @@ class Bench:
             if asyncio.iscoroutine(values := run()):
                 values = self.loop.run_until_complete(values)
             seconds = process_time() - started
-            values = values if calls > 1 else [values]
+            if calls == 1:
+                values = [values]
             if len(values) != calls or any(not value or value.model_dump() != self.workload.answer for value in values):
                 raise ValueError("it did not return the right value")
             return seconds / calls
@@ -44,7 +45,9 @@ class Bench:
 
 def call(bench: Bench, calls: int = 1) -> Job:
     ask, prompt = bench.contender.call(bench.workload.schema()), bench.workload.prompt
-    return bench.timed(lambda: [ask(prompt) for _ in range(calls)] if calls > 1 else ask(prompt), calls)
+    if calls == 1:
+        return bench.timed(lambda: ask(prompt))
+    return bench.timed(lambda: [ask(prompt) for _ in range(calls)], calls)
 
 
 def async_call(bench: Bench, calls: int, in_flight: int = 1) -> Job:
@@ -103,6 +106,6 @@ def stored_turn(bench: Bench, number: int) -> Job:
     return job
 
 
-def traced(bench: Bench, is_async: bool, trace: bool, content: bool) -> Job:
+def traced(bench: Bench, *, is_async: bool, trace: bool, content: bool) -> Job:
     bench.contender.options |= {"trace": bench.folder / "trace.jsonl" if trace else None, "trace_content": content}
     return async_call(bench, 20) if is_async else call(bench, 20)

@@ -22,9 +22,14 @@ MOCKS: dict[str, dict[str, Any]] = {
 _NIMKIT = [sys.executable, "-m", "nimkit_cli"]
 
 
-def cold_start(bench: Bench, first_value: bool) -> Job:
+def cold_start(bench: Bench, *, first_value: bool) -> Job:
     command = [sys.executable, "-W", "ignore", "-m", f"{__package__}.cold", bench.name, bench.contender.url]
-    return lambda: float(_output(command).split()[first_value])
+
+    def job() -> float:
+        to_client, to_value = map(float, _output(command).split())
+        return to_value if first_value else to_client
+
+    return job
 
 
 def help_page(bench: Bench) -> Job:
@@ -68,7 +73,7 @@ def report(bench: Bench, requests: int) -> Job:
     return job
 
 
-def mock(bench: Bench, streamed: bool) -> Job:
+def mock(bench: Bench, *, streamed: bool) -> Job:
     """The mock runs on a thread of this process, so its time is what the calling thread did not take."""
     bench.contender.url = start_mock(respond, _INSTANT)
     client = paths.stream(bench) if streamed else paths.call(bench)

@@ -21,7 +21,10 @@ class Ratio:
         return self.limit is None or self.value <= self.limit
 
     def __str__(self) -> str:
-        text = f"{'<' * self.is_bound}{self.value:.{3 if self.value < 0.01 else 2}f}"
+        decimals = 3 if self.value < 0.01 else 2
+        text = f"{self.value:.{decimals}f}"
+        if self.is_bound:
+            text = f"<{text}"
         return text if self.met else f"**{text}**"
 
 
@@ -45,10 +48,12 @@ class Measured:
         ours, ratios = timings["nimkit"].seconds, {}
         if peers := [timings[peer] for peer in PEERS if peer in timings and not timings[peer].failure]:
             best = min(peers, key=lambda timing: timing.seconds)
-            ratios["best peer"] = Ratio(ours / best.seconds, SHARE_OF_BEST_PEER, best.capped)
+            ratios["best peer"] = Ratio(ours / best.seconds, SHARE_OF_BEST_PEER, is_bound=best.capped)
         if "bare" in timings:
             ratios["bare"] = Ratio(ours / timings["bare"].seconds, limit)
-        return {"one second": Ratio(ours, limit)} if limit and len(timings) == 1 else ratios
+        if limit and len(timings) == 1:
+            return {"one second": Ratio(ours, limit)}
+        return ratios
 
     @property
     def met(self) -> bool:
@@ -61,7 +66,9 @@ class Measured:
     @property
     def verdict(self) -> str:
         has_goal = self.broken or any(ratio.limit for ratio in self.ratios.values())
-        return ("met" if self.met else "**missed**") if has_goal else ""
+        if not has_goal:
+            return ""
+        return "met" if self.met else "**missed**"
 
     def __str__(self) -> str:
         times = [f"{label} {timing.failure or _milliseconds(timing)}" for label, timing in self.timings.items()]
@@ -89,7 +96,15 @@ def tables(results: Sequence[Measured]) -> str:
 
 
 def _milliseconds(timing: Timing | None) -> str:
-    if timing is None or timing.failure:
-        return "fails" if timing else ""
+    if timing is None:
+        return ""
+    if timing.failure:
+        return "fails"
     value = 1000 * timing.seconds
-    return f"{'>' * timing.capped}{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+    if value < 10:
+        text = f"{value:.2f}"
+    elif value < 100:
+        text = f"{value:.1f}"
+    else:
+        text = f"{value:,.0f}"
+    return f">{text}" if timing.capped else text

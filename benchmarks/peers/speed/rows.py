@@ -103,7 +103,9 @@ def _tenfold() -> Iterator[Row]:
     for name, path, workload, options in by_size:
         larger = replace(workload, size=10 * workload.size)
         row = _change(f"Tenfold: {name}", _ours(path, workload, **options), _ours(path, larger, **options), 12)
-        yield replace(row, mock="unconstrained") if workload.kind == "braces" else row
+        if workload.kind == "braces":
+            row = replace(row, mock="unconstrained")
+        yield row
     for name, before, after in [
         ("batch file of 200 rows", _ours(programs.generate, rows=200), _ours(programs.generate, rows=2000)),
         ("report of 500 requests", _ours(programs.report, requests=500), _ours(programs.report, requests=5000)),
@@ -119,7 +121,9 @@ def _features() -> Iterator[Row]:
     yield _change("Stored conversation: turn 10, turn 1,000", early, late, 2)
     for client, is_async in [("sync", False), ("async", True)]:
         for (size, workload), content in product([("small", _SMALL), ("40 definitions", _LARGE)], [False, True]):
-            what = f"{client}, {size}" + ", with content" * content
+            what = f"{client}, {size}"
+            if content:
+                what += ", with content"
             off = _ours(paths.traced, workload, is_async=is_async, trace=False, content=False)
             on = _ours(paths.traced, workload, is_async=is_async, trace=True, content=content)
             yield replace(_change(f"Tracing off, on: {what}", off, on, 1.1), rounds=40, seconds=0)

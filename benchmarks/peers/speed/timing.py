@@ -54,13 +54,16 @@ def take_turns(
     spent = dict.fromkeys(entries, 0.0)
     for turn in range(1 + rounds):  # the first only warms up, unless it is so long that warmth cannot matter
         for label, entry in entries.items():
-            timing, worker, is_peer = timings[label], workers[entry.contender], entry.contender not in OURS
+            timing = timings[label]
+            worker = workers[entry.contender]
+            is_peer = entry.contender not in OURS
             if timing.capped or timing.failure or (is_peer and timing.rounds and spent[label] > _ENOUGH_SECONDS):
                 continue
             try:
                 if not turn:
                     worker.run(_set_up, label, entry, url, folder)
-                each, took = worker.run(_run, label, seconds if turn else 0, cpu=CAP_SECONDS * is_peer)
+                cap = CAP_SECONDS if is_peer else 0
+                each, took = worker.run(_run, label, seconds if turn else 0, cpu=cap)
             except Overran:
                 timing.capped = not timing.rounds
                 timing.rounds = timing.rounds or [CAP_SECONDS / entry.options.get("calls", 1)]

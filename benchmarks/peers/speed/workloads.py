@@ -66,7 +66,9 @@ class Workload:
         if self.kind == "catalogue":
             return catalogue(self.size, mark or "")
         model = {"orders": Orders, "mistake": Orders, "string": Note}.get(self.kind, Order)
-        return model if mark is None else create_model(model.__name__, __base__=model, __doc__=f"Version {mark}")
+        if mark is None:
+            return model
+        return create_model(model.__name__, __base__=model, __doc__=f"Version {mark}")
 
     @property
     def answer(self) -> Any:
