@@ -1,7 +1,8 @@
 """A hash of what a type does to an answer: its validators, serializers and settings, and all that they read.
 
 It is the same in every process and folder, and after a change of comments, docstrings or layout.
-The user's code counts by its syntax tree, and a library's by its name. Data counts as pickle would store it.
+The user's code counts by its syntax tree, and a library's by its name and version.
+Data counts as pickle would store it.
 """
 
 from __future__ import annotations
@@ -10,14 +11,14 @@ import ast
 import copyreg
 import linecache
 import os
+import re
 import sys
-import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import redirect_stdout, suppress
 from enum import Enum
 from functools import cache, cached_property, partialmethod
 from hashlib import file_digest, sha256
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, TypeAlias, get_args
@@ -27,14 +28,16 @@ from pydantic import TypeAdapter
 _Definition: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _ATOMS = (str, bytes, int, float, complex, bool, type(None))
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_FRAMEWORK = {*sys.stdlib_module_names, "pydantic", "pydantic_core", "annotated_types", "typing_extensions"}
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _PLACES = ("__file__", "__name__")  # where the code is, not what it does
 _PICKLE_PROTOCOL = 2
 
 
 def code_digest(spec: Any) -> str:
-    own_packages = {_package_of(part) for part in _parts_of(spec)} - sys.stdlib_module_names
-    own_packages -= {"pydantic", "pydantic_core", "annotated_types", "typing_extensions"}
+    if isinstance(spec, re.Pattern):  # a contract too, but not a type that Pydantic knows
+        return _Digest(set()).of(spec)
+    own_packages = {_package_of(part) for part in _parts_of(spec)} - _FRAMEWORK
     return _Digest(own_packages).of(TypeAdapter(spec))
 
 
@@ -141,7 +144,7 @@ class _Digest:
             with suppress(ValueError):  # the cell is empty
                 closure.append(cell.cell_contents)
         if not self._is_own(function.__globals__):
-            return [function.__module__, function.__qualname__, closure]
+            return [_library(function.__globals__.get("__name__")), function.__code__.co_qualname, closure]
         names = list(dict.fromkeys(_names_in(function.__code__)))
         self._names.update(names)
         read = {name: function.__globals__[name] for name in names if name in function.__globals__}
@@ -156,7 +159,7 @@ class _Digest:
     def _class(self, cls: type) -> list[Any]:
         module = sys.modules.get(cls.__module__)
         if module is None or not self._is_own(vars(module)):
-            return [cls.__module__, cls.__qualname__]
+            return [_library(cls.__module__), cls.__qualname__]
         attributes = dict(vars(cls))
         self._unread.append({name: item for name, item in attributes.items() if not name.startswith("__")})
         # Python and Pydantic call these by themselves, so no code names them.
@@ -170,7 +173,7 @@ class _Digest:
 
     def _module(self, module: ModuleType) -> list[Any]:
         if not self._is_own(vars(module)):
-            return [module.__name__]
+            return _library(module.__name__)
         self._unread.append({name: item for name, item in vars(module).items() if not name.startswith("__")})
         return ["module"]
 
@@ -179,9 +182,22 @@ class _Digest:
         package = str(namespace.get("__name__")).partition(".")[0]
         if package in self._own_packages:
             return True
-        if package in sys.stdlib_module_names or package in ("pydantic", "pydantic_core"):
+        if package in _FRAMEWORK:
             return False
-        return not str(namespace.get("__file__")).startswith(_LIBRARY_FOLDERS)
+        return _LIBRARY_FOLDERS.isdisjoint(Path(str(namespace.get("__file__"))).parts)
+
+
+def _library(module: str | None) -> list[str]:
+    """The module's name, and its package's version. An upgrade of Python or Pydantic alone should not redo a batch."""
+    package = str(module).partition(".")[0]
+    if package in _FRAMEWORK:
+        return [str(module)]
+    return [str(module), *map(metadata.version, _distributions().get(package, ()))]
+
+
+@cache
+def _distributions() -> Mapping[str, list[str]]:
+    return metadata.packages_distributions()
 
 
 def _parts_of(spec: Any) -> Iterator[Any]:
@@ -252,7 +268,11 @@ def _definitions_of(code: CodeType) -> list[_Definition]:
 @cache
 def _definitions_by_place(source: str) -> dict[tuple[int, str], list[_Definition]]:
     found: dict[tuple[int, str], list[_Definition]] = {}
-    for node in ast.walk(ast.parse(source)):
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # the code was compiled from a template or the like
+        return found
+    for node in ast.walk(tree):
         if isinstance(node, ast.Lambda):
             found.setdefault((node.lineno, "<lambda>"), []).append(node)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):

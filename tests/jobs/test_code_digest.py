@@ -184,3 +184,20 @@ def test_processes_folders_comments_and_layout_do_not(digests):
     (original,) = digests([("", "")], PYTHONHASHSEED="1")
     others = digests(NO_CHANGES, PYTHONHASHSEED="2")
     assert [edit for edit, digest in zip(NO_CHANGES, others, strict=True) if digest != original] == []
+
+
+def test_an_installed_library_counts_by_its_version(tmp_path):
+    installed = tmp_path / "site-packages"
+    (installed / "masks-1.dist-info").mkdir(parents=True)
+    (installed / "masks-1.dist-info/top_level.txt").write_text("masks")
+    (installed / "masks.py").write_text("def mask(text): return text[-4:]")
+    (tmp_path / "models.py").write_text(
+        "import masks, pydantic, typing\nOrder = typing.Annotated[str, pydantic.AfterValidator(masks.mask)]"
+    )
+
+    def digest(version):
+        (installed / "masks-1.dist-info/METADATA").write_text(f"Name: masks\nVersion: {version}\n")
+        environment = os.environ | {"PYTHONPATH": str(installed)}
+        return subprocess.check_output([sys.executable, "-c", PROGRAM, tmp_path], env=environment)
+
+    assert digest("1") == digest("1") != digest("2")

@@ -1,8 +1,10 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from typing import Literal
 
 import pytest
 
@@ -254,3 +256,10 @@ def test_a_row_that_ended_a_run_is_asked_last(job, out, nim_mock, monkeypatch):
         with pytest.raises(ServerError):
             job("deadly", "a", "b", concurrency=1)
     assert set(answers(out)) == {(1, "server_error"), (2, "a"), (3, "b")}
+
+
+@pytest.mark.parametrize("schema", [re.compile("a+"), str, Literal["a", "b"]])
+def test_a_contract_that_is_no_model_is_resumed_too(job, out, nim_mock, schema):
+    nim_mock.respond(lambda body: '"a"')
+    assert [job("a", schema=schema).kept for _ in range(2)] == [0, 1]
+    assert lines(out)[0]["value"] == "a"

@@ -172,7 +172,7 @@ class Batch(Generic[T]):
 
 def check_prompts(prompts: object) -> None:
     # pandas would give the names of the columns, and Polars and Arrow the columns themselves.
-    if hasattr(type(prompts), "__dataframe__") or hasattr(prompts, "columns"):
+    if not {"columns", "__dataframe__"}.isdisjoint(dir(prompts)):
         raise UsageError('prompts is a table. Pass the texts of one column, such as frame["prompt"].')
     if isinstance(prompts, Mapping):
         raise UsageError("prompts is a mapping, whose keys would be sent. Pass its .values(), or a list of prompts.")

@@ -104,7 +104,7 @@ def header_of_text(name: str, top: list[tuple[int, str]], columns: Columns) -> H
         return header
     raise UsageError(
         f"{name}, line {line}, may be a header or a prompt: {text[:100]!r}. "
-        "If it is a header, give --prompt-column prompt. If it is a prompt, move it below another line."
+        "If it is a header, save the file as .csv. If it is a prompt, move it below another line."
     )
 
 
