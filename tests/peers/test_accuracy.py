@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
@@ -11,6 +12,7 @@ import pytest
 
 import nimkit
 from benchmarks.peers.accuracy.contenders import SYSTEM
+from benchmarks.peers.accuracy.lanes import in_lanes
 from benchmarks.peers.accuracy.models import as_data, as_model
 from benchmarks.peers.accuracy.recorder import Replies, recording
 from benchmarks.peers.accuracy.rows import Row, questions
@@ -125,6 +127,21 @@ def test_parts_and_examples_never_share_a_text_and_a_task_stays_together():
     assert [task for task, _ in groupby(question.row.task for question in report)] == ["freight", "post"]
     assert all(question.row.task in text for question in report for text, _ in question.examples)
     assert all(question in report for question in questions(labelled[::-1], "report", 6, 5))
+
+
+def test_each_lane_keeps_to_one_task_and_no_question_is_left():
+    asked = questions(parcels("post") + parcels("freight"), "report", 12, 0)
+    together, tasks_of_lane = threading.Barrier(2, timeout=30), {}
+
+    def ask(question):
+        tasks_of_lane.setdefault(threading.get_ident(), set()).add(question.row.task)
+        together.wait()
+        return question
+
+    assert in_lanes(ask, asked, 2) == asked
+    assert sorted(map(list, tasks_of_lane.values())) == [["freight"], ["post"]]
+    for lanes in (1, 5, 20):
+        assert in_lanes(lambda question: question, asked, lanes) == asked
 
 
 def test_examples_cover_the_most_fields():

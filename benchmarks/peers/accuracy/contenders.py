@@ -5,12 +5,12 @@ All get the same system text, descriptions, examples and sampling, and keep thei
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from ..contenders.base import KEY
+from .lanes import in_lanes
 from .models import as_data, as_model
 from .rows import Question
 
@@ -154,5 +154,4 @@ def ask_all(contender: str, url: str, model: str, questions: list[Question], in_
         except Exception as error:  # each library has errors of its own
             return Answer(error=f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
 
-    with ThreadPoolExecutor(in_flight) as threads:
-        return list(threads.map(answer, questions))
+    return in_lanes(answer, questions, in_flight)

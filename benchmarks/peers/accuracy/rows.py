@@ -37,7 +37,7 @@ def read(path: Path) -> list[Row]:
 
 
 def questions(rows: list[Row], part: str, count: int, examples: int) -> list[Question]:
-    """`count` rows of one set, evenly from its tasks. A task's rows stay together, for the server's prompt cache."""
+    """`count` rows of one set, evenly from its tasks, and sorted by task."""
     groups = _groups(rows)
     in_turn = zip_longest(*(_part(group, part) for group in groups))
     available = [row for turn in in_turn for row in turn if row is not None]
