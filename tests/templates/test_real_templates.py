@@ -13,7 +13,7 @@ from tests.templates.turns import ANSWER, SCENARIOS, SYSTEM, WRONG, Conversation
 NEMO = "mistralai-Mistral-Nemo-Instruct-2407"
 
 
-def behind_template(template, model, must_be_shown, loses_system_text=False):
+def behind_template(template, model, must_be_shown, *, loses_system_text=False):
     """A responder that refuses what the template refuses, and fails the test if the prompt lacks something."""
 
     def respond(body):
@@ -21,8 +21,9 @@ def behind_template(template, model, must_be_shown, loses_system_text=False):
             prompt = render(template, body)
         except TemplateError as error:
             return Fault("400", message=str(error))
-        lost = body["messages"][0]["content"] if loses_system_text and body["messages"][-1]["role"] == "tool" else ""
-        assert [text for text in must_be_shown if text not in prompt + lost] == [], prompt
+        if loses_system_text and body["messages"][-1]["role"] == "tool":
+            prompt += body["messages"][0]["content"]  # excused: see docs/troubleshooting.md
+        assert [text for text in must_be_shown if text not in prompt] == [], prompt
         return model(body)
 
     return respond
@@ -44,7 +45,8 @@ def test_turns_complete_and_the_model_is_shown_everything(name, scenario, stream
     # Llama is served with the parser llama3_json.
     quirks = ["streamed_json_as_call"] if TEMPLATES[name] == "llama-3" else []
     with Mock(quirks=quirks) as mock:
-        mock.respond(behind_template(template, conversation.respond, conversation.must_be_shown, name == NEMO))
+        shown = conversation.must_be_shown
+        mock.respond(behind_template(template, conversation.respond, shown, loses_system_text=name == NEMO))
         conversation.hold(mock, streamed=streamed)
 
 
