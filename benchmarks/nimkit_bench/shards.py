@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -68,8 +69,11 @@ class Shard:
     def end(self, status: str, reason: str = "") -> None:
         self._records.close()
         self.state |= {"status": status, "reason": reason}
-        self.save()
-        self._publish(_ENDED)
+        try:
+            self.save()
+        finally:
+            with suppress(FileNotFoundError):  # the folder is gone, which `save` has raised
+                self._publish(_ENDED)
 
     async def keep_pulsing(self, progress: Callable[[int], object]) -> None:
         while True:
@@ -101,6 +105,8 @@ class Shard:
             self._met[str(peer)] = pulse.launch
         if pulse.launch == self._met.get(str(peer)):
             return pulse
+        if str(peer) in self._met:  # its pulse is gone, so this shard's files may be too
+            check_owner(self._folder, self.number, self._launch)
         return Pulse()
 
     def _publish(self, step: int) -> None:
