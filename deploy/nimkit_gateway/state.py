@@ -85,13 +85,16 @@ class RequestState:
         await response.prepare(self.request)
 
     async def _unless_stalled(self, writing: Awaitable[None]) -> None:
+        timer = asyncio.get_running_loop().call_later(self.write_seconds, self._drop_stalled_caller)
         try:
-            async with asyncio.timeout(self.write_seconds):
-                await writing
-        except TimeoutError:
-            self.outcome = "disconnected"
-            self.drop()
-            raise ConnectionAbortedError from None
+            await writing
+        finally:
+            timer.cancel()
+
+    def _drop_stalled_caller(self) -> None:
+        """aiohttp then cancels the request's task, as it does when a caller leaves."""
+        self.outcome = "disconnected"
+        self.drop()
 
     def _add_own_headers(self, response: web.StreamResponse) -> None:
         self.status = response.status

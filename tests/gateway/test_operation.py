@@ -78,7 +78,7 @@ async def test_metrics_count_by_mode_outcome_and_repair(http, nim_mock):
         assert f"nimkit_gateway_{series}" in metrics
 
 
-async def test_the_sdk_recognises_it_and_finds_every_spelling_enforced(http, nim_mock):
+async def test_the_sdk_recognises_it_and_finds_every_mode_enforced(http, nim_mock):
     nim_mock.configure(profile="nim-1-early", thinking="field")
     nim_mock.script(GOOD)
     async with nimkit.AsyncClient(str(http.base_url), api_key=KEY) as client:

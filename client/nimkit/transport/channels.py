@@ -121,7 +121,7 @@ class Channel:
     def cancel(self) -> None:
         """From any thread: end the request, and make this and every later step raise CancelledError."""
         self._is_cancelled = True
-        self._alarm.ring()
+        self._alarm.fire()
 
     def _hold_to(self, deadline: Deadline) -> None:
         self._deadline = deadline
@@ -154,7 +154,7 @@ class Channel:
             wait_for(sending, deadline)
         except BaseException:
             self._connection = None  # the other thread still uses it
-            self._alarm.ring()
+            self._alarm.fire()
             sending.add_done_callback(_discard)
             raise
         response = sending.result()

@@ -10,6 +10,7 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import orjson
 
@@ -152,6 +153,7 @@ def _ending_that_starts(secret: str, text: str) -> str:
     return ""
 
 
+@lru_cache(64)
 def _start_pattern(secret: bytes) -> bytes:
     """Finds a secret's second to fourth character, as far as a JSON string holds them. Nearly no event does."""
     first, second, third, fourth = (re.escape(secret[index : index + 1]) for index in range(4))

@@ -22,7 +22,7 @@ class Alarm:
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None
-        self._has_rung = False
+        self._has_fired = False
 
     def set(self, deadline: Deadline) -> None:
         _watchdog.add(self, monotonic() + deadline.left())
@@ -36,12 +36,12 @@ class Alarm:
         """The request uses this socket from now on, or none. One that comes after the alarm is shut at once."""
         with _watchdog.lock:
             self._socket = connection
-            if self._has_rung:
-                self.ring()
+            if self._has_fired:
+                self.fire()
 
-    def ring(self) -> None:
+    def fire(self) -> None:
         with _watchdog.lock, suppress(OSError):
-            self._has_rung = True
+            self._has_fired = True
             if self._socket is not None:
                 # Not a TLS socket's own method, which drops the encryption under a thread that is still writing.
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
@@ -78,7 +78,7 @@ class _Watchdog:
                 for alarm, due in list(self._due.items()):
                     if due <= now:
                         self.remove(alarm)
-                        alarm.ring()
+                        alarm.fire()
                 self._wakes_at = min([now + _LONGEST_SLEEP, *self._due.values()])
                 self._sooner.wait(self._wakes_at - now)
 
