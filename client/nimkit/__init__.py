@@ -26,11 +26,13 @@ from nimkit.errors import (
     ToolError,
     UsageError,
 )
+from nimkit.extraction.inferred import Inferred
 from nimkit.extraction.search import locate
 from nimkit.reply import Parsed, parse
 from nimkit.schema import strict_schema, wire_schema
 from nimkit.types.capabilities import Capabilities, Finding
 from nimkit.types.completion import Usage
+from nimkit.types.findings import Dropped
 from nimkit.types.guardrails import GuardedInput, GuardedOutput
 from nimkit.types.modes import Mode
 from nimkit.types.options import Options
@@ -48,10 +50,12 @@ __all__ = [
     "ContextOverflow",
     "DeadlineExceeded",
     "Downgrade",
+    "Dropped",
     "Finding",
     "GuardedInput",
     "GuardedOutput",
     "GuardrailViolation",
+    "Inferred",
     "Mode",
     "ModelNotFound",
     "ModelRequired",

@@ -29,7 +29,7 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     from nimkit.types.result import Attempt, ToolRun
 
-ErrorKind = Literal["refused", "truncated", "no_json", "syntax", "ambiguous", "shape", "semantic"]
+ErrorKind = Literal["refused", "truncated", "no_json", "syntax", "ambiguous", "shape", "semantic", "unstated"]
 
 
 class NimkitError(Exception):

@@ -18,7 +18,7 @@ from nimkit.transport.endpoint import Endpoint
 from nimkit.transport.http import AsyncPool
 from nimkit.types.capabilities import Capabilities
 from nimkit.types.messages import Prompt
-from nimkit.types.options import Options, SessionOptions
+from nimkit.types.options import ExtractOptions, Options, SessionOptions
 from nimkit.types.result import Result
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Prompts = Iterable[Prompt] | AsyncIterable[Prompt]
+Texts = Iterable[str] | AsyncIterable[str]
 
 
 class AsyncClient(BaseClient):
@@ -56,7 +57,7 @@ class AsyncClient(BaseClient):
     async def map(
         self, schema: Any, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
     ) -> AsyncGenerator[Outcome[Any]]:
-        batch = self._batch(schema, prompts, concurrency, options, ordered=True)
+        batch = self._batch(self._generator(schema, options), prompts, concurrency, ordered=True)
         async with aclosing(run_batch(self._pool, batch, prompts)) as outcomes:
             async for _, outcome in outcomes:
                 yield outcome
@@ -72,7 +73,32 @@ class AsyncClient(BaseClient):
     def as_completed(
         self, schema: Any, prompts: Prompts, concurrency: int = 32, **options: Unpack[Options]
     ) -> AsyncGenerator[tuple[int, Outcome[Any]]]:
-        return run_batch(self._pool, self._batch(schema, prompts, concurrency, options, ordered=False), prompts)
+        return run_batch(
+            self._pool, self._batch(self._generator(schema, options), prompts, concurrency, ordered=False), prompts
+        )
+
+    @overload
+    async def extract(self, schema: Schema, text: str, **options: Unpack[ExtractOptions]) -> Result[Any]: ...
+    @overload
+    async def extract(self, schema: TypeForm[T], text: str, **options: Unpack[ExtractOptions]) -> Result[T]: ...
+    async def extract(self, schema: Any, text: str, **options: Unpack[ExtractOptions]) -> Result[Any]:
+        return await AsyncDriver(self._pool, self._extractor(schema, options)(text, None)).run()
+
+    @overload
+    def extract_many(
+        self, schema: Schema, texts: Texts, concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> AsyncGenerator[Outcome[Any]]: ...
+    @overload
+    def extract_many(
+        self, schema: TypeForm[T], texts: Texts, concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> AsyncGenerator[Outcome[T]]: ...
+    async def extract_many(
+        self, schema: Any, texts: Texts, concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> AsyncGenerator[Outcome[Any]]:
+        batch = self._batch(self._extractor(schema, options), texts, concurrency, ordered=True)
+        async with aclosing(run_batch(self._pool, batch, texts)) as outcomes:
+            async for _, outcome in outcomes:
+                yield outcome
 
     @overload
     def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> AsyncSession[Any]: ...

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeAlias, Unpack
 
-from nimkit.engine import Call, Settings, run_call
+from nimkit.engine import Call, Settings, Solver, run_call
 from nimkit.engine.batch import Batch, check_prompts
+from nimkit.engine.loop import ask_until_valid
+from nimkit.extraction.extractor import extract
+from nimkit.extraction.options import as_source, split_options
 from nimkit.observe import Observer, Stats
 from nimkit.protocol.thinking import Thinking
 from nimkit.schema import contract_for
@@ -18,11 +22,12 @@ from nimkit.server.throttle import Throttle
 from nimkit.transport.endpoint import Endpoint
 from nimkit.types.capabilities import Capabilities
 from nimkit.types.messages import Prompt, as_messages
-from nimkit.types.options import ClientOptions, Options
+from nimkit.types.options import ClientOptions, ExtractOptions, Options
 from nimkit.types.result import Result
 from nimkit.types.steps import Deadline, Flow
 
 Schema: TypeAlias = Mapping[str, Any]
+Job: TypeAlias = Callable[[Prompt, Throttle | None], Flow[Result[Any]]]
 
 READY_SECONDS = 3600.0
 
@@ -80,20 +85,35 @@ class BaseClient:
     def _call(self, schema: Any, prompt: Prompt, options: Options, *, stream: bool = False) -> Call[Any]:
         return Call(contract_for(schema), as_messages(prompt), self._settings.merged(options), schema, stream=stream)
 
-    def _run(self, call: Call[Any], session: str | None = None) -> Flow[Result[Any]]:
+    def _run(
+        self, call: Call[Any], session: str | None = None, solve: Solver[Any] = ask_until_valid
+    ) -> Flow[Result[Any]]:
         on_end = self._observer.watch(call, self.base_url, session)
-        report = yield from run_call(call, self._caller, on_end)
+        report = yield from run_call(call, self._caller, on_end, solve)
         return report.unwrap()
 
-    def _batch(self, schema: Any, prompts: object, concurrency: int, options: Options, *, ordered: bool) -> Batch[Any]:
-        # What is wrong for all prompts is one error now, not one for each.
+    def _generator(self, schema: Any, options: Options) -> Job:
+        """What is wrong for all prompts is one error now, not one for each."""
         settings, contract = self._settings.merged(options), contract_for(schema)
-        check_prompts(prompts)
 
-        def run(prompt: Prompt, throttle: Throttle) -> Flow[Result[Any]]:
+        def generate(prompt: Prompt, throttle: Throttle | None) -> Flow[Result[Any]]:
             return self._run(Call(contract, as_messages(prompt), settings, schema, throttle=throttle))
 
-        return Batch(self._server, run, concurrency, ordered=ordered)
+        return generate
+
+    def _extractor(self, schema: Any, options: ExtractOptions) -> Job:
+        own, common = split_options(options)
+        settings, contract = self._settings.merged(common), contract_for(schema)
+        solve = partial(extract, settings=own)
+
+        def run(text: Prompt, throttle: Throttle | None) -> Flow[Result[Any]]:
+            return self._run(Call(contract, as_source(text), settings, schema, throttle=throttle), solve=solve)
+
+        return run
+
+    def _batch(self, job: Job, prompts: object, concurrency: int, *, ordered: bool) -> Batch[Any]:
+        check_prompts(prompts)
+        return Batch(self._server, job, concurrency, ordered=ordered)
 
     def _find_model(self) -> Flow[str]:
         model = yield from self._server.find_model(self._context(), self._settings.model)

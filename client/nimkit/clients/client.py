@@ -17,7 +17,7 @@ from nimkit.transport.endpoint import Endpoint
 from nimkit.transport.http import Pool
 from nimkit.types.capabilities import Capabilities
 from nimkit.types.messages import Prompt
-from nimkit.types.options import Options, SessionOptions
+from nimkit.types.options import ExtractOptions, Options, SessionOptions
 from nimkit.types.result import Result
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Client(BaseClient):
         self, schema: Any, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
     ) -> Generator[Outcome[Any]]:
         """A Result or an error for each prompt, in order. What would fail them all is raised."""
-        batch = self._batch(schema, prompts, concurrency, options, ordered=True)
+        batch = self._batch(self._generator(schema, options), prompts, concurrency, ordered=True)
         return (outcome for _, outcome in run_batch(self._pool, batch, prompts))
 
     @overload
@@ -72,7 +72,32 @@ class Client(BaseClient):
         self, schema: Any, prompts: Iterable[Prompt], concurrency: int = 32, **options: Unpack[Options]
     ) -> Generator[tuple[int, Outcome[Any]]]:
         """`map`, but each outcome comes as soon as it is there, with the index of its prompt."""
-        return run_batch(self._pool, self._batch(schema, prompts, concurrency, options, ordered=False), prompts)
+        return run_batch(
+            self._pool, self._batch(self._generator(schema, options), prompts, concurrency, ordered=False), prompts
+        )
+
+    @overload
+    def extract(self, schema: Schema, text: str, **options: Unpack[ExtractOptions]) -> Result[Any]: ...
+    @overload
+    def extract(self, schema: TypeForm[T], text: str, **options: Unpack[ExtractOptions]) -> Result[T]: ...
+    def extract(self, schema: Any, text: str, **options: Unpack[ExtractOptions]) -> Result[Any]:
+        """A value made only of what the text states. `result.evidence` says where it states each part."""
+        return Driver(self._pool, self._extractor(schema, options)(text, None)).run()
+
+    @overload
+    def extract_many(
+        self, schema: Schema, texts: Iterable[str], concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> Generator[Outcome[Any]]: ...
+    @overload
+    def extract_many(
+        self, schema: TypeForm[T], texts: Iterable[str], concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> Generator[Outcome[T]]: ...
+    def extract_many(
+        self, schema: Any, texts: Iterable[str], concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> Generator[Outcome[Any]]:
+        """`map`, for `extract`."""
+        batch = self._batch(self._extractor(schema, options), texts, concurrency, ordered=True)
+        return (outcome for _, outcome in run_batch(self._pool, batch, texts))
 
     @overload
     def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> Session[Any]: ...

@@ -4,7 +4,8 @@ The interface is `run_call`: it takes a `Call`, and gives a `Report`.
 
 call        the types of that interface
 settings    a call's options, checked and merged
-run         the loop: guardrails, ask, tools, judge, repair, fallback
+run         guardrails, the fallback, history and the report
+loop        ask, run tools, judge, repair
 transcript  the messages so far
 requester   gets one reply
 modes       which mode carries the constraint
@@ -18,18 +19,21 @@ guardrails  rules that block a call
 batch       many calls at once
 """
 
-from nimkit.engine.call import Call, ContractSummary, History, Report, ToolOutcome, Tools
+from nimkit.engine.call import Answer, Call, ContractSummary, History, Progress, Report, ToolOutcome, Tools
 from nimkit.engine.judge import Judgement, Submission, judge
-from nimkit.engine.run import run_call
+from nimkit.engine.run import Solver, run_call
 from nimkit.engine.settings import Settings
 
 __all__ = [
+    "Answer",
     "Call",
     "ContractSummary",
     "History",
     "Judgement",
+    "Progress",
     "Report",
     "Settings",
+    "Solver",
     "Submission",
     "ToolOutcome",
     "Tools",

@@ -16,6 +16,10 @@ _REASONING_PARSER = (
     "Every reply landed in the reasoning field. Set the server's reasoning parser to the one for this model, "
     "or to none (the chart value model.reasoningParser)."
 )
+UNSTATED = (
+    "Allow None where a text may lack the value, mark a value that is judged or worked out as Inferred, "
+    "or give a fallback."
+)
 _LOOP = "A frequency_penalty, a temperature above 0 or a stronger model may help."
 _RUNAWAYS = {
     "list": "The model repeated itself in a list. Bound the list with maxItems.",
@@ -44,6 +48,8 @@ def _advice(
 ) -> str:
     if failure.kind == "refused":
         return "Change the prompt; a refusal is not asked again."
+    if failure.kind == "unstated":
+        return UNSTATED
     if failure.kind == "truncated":
         return _after_truncation(attempts[-1])
     if judgements[-1].is_tool_call:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from nimkit.engine.judge import Judgement, Submission
 from nimkit.engine.settings import Settings
-from nimkit.errors import SchemaError
+from nimkit.errors import NimkitError, SchemaError
 from nimkit.schema import Contract
 from nimkit.server.throttle import Throttle
 from nimkit.types.completion import Completion
+from nimkit.types.findings import Findings
 from nimkit.types.messages import Message
 from nimkit.types.result import Attempt, Downgrade, Result, ToolRun
 from nimkit.types.steps import Deadline, Flow
@@ -25,6 +26,7 @@ class ContractSummary:
 
     name: str
     text: str
+    type_text: str
     wire_json: bytes
     fingerprint: str
     is_object: bool
@@ -42,6 +44,7 @@ class ContractSummary:
         return ContractSummary(
             contract.name,
             contract.text,
+            contract.type_text,
             contract.wire_json,
             contract.fingerprint,
             contract.is_object,
@@ -104,7 +107,12 @@ class Call(Generic[T]):
     settings: Settings
     spec: Any = None
     """The contract as the caller wrote it, for guardrails."""
+    task: str = ""
+    """What the model is told after the contract."""
     stream: bool = False
+    wants_logprobs: bool = False
+    deadline: Deadline | None = None
+    """Of a larger call that this one is a part of."""
     throttle: Throttle | None = None
     tools: Tools | None = None
     history: History | None = None
@@ -114,9 +122,9 @@ class Call(Generic[T]):
     """A reply that is at hand already, so that the first request is not sent."""
 
     def __post_init__(self) -> None:
-        if field := self.contract.stray_field:
+        if stray := self.contract.stray_field:
             advice = 'Write {"type": "object", "properties": {...}} around the fields'
-            raise SchemaError(f"the schema allows any answer, since {field!r:.60} is no keyword. {advice}")
+            raise SchemaError(f"the schema allows any answer, since {stray!r:.60} is no keyword. {advice}")
 
     @property
     def whole_contract(self) -> Contract[T]:
@@ -124,6 +132,51 @@ class Call(Generic[T]):
         if isinstance(self.contract, ContractSummary):
             raise TypeError("this call needs its contract, and has only a summary")
         return self.contract
+
+
+@dataclass(slots=True)
+class Answer(Generic[T]):
+    """A value that satisfies the contract, its JSON, and the text that it came from."""
+
+    value: T
+    json: str
+    text: str
+    findings: Findings | None = None
+
+
+@dataclass(slots=True)
+class Progress:
+    """What a call has done so far. Its solver keeps it up to date, so it also holds after an interruption."""
+
+    deadline: Deadline
+    model: str | None
+    prompt: Sequence[Message]
+    attempts: list[Attempt] = field(default_factory=list)
+    downgrades: list[Downgrade] = field(default_factory=list)
+    tools: list[ToolRun] = field(default_factory=list)
+    tool_messages: list[Message] = field(default_factory=list)
+    dropped_turns: int = 0
+    """How many of a conversation's earlier turns no longer fit the context."""
+
+    def result(self, answer: Answer[T], failure: NimkitError | None) -> Result[T]:
+        attempts, downgrades, tools = tuple(self.attempts), tuple(self.downgrades), tuple(self.tools)
+        found = answer.findings or Findings()
+        return Result(
+            answer.value,
+            answer.json,
+            attempts[-1].mode,
+            attempts,
+            downgrades,
+            failure,
+            tools,
+            found.evidence,
+            found.dropped,
+            found.confidence,
+        )
+
+    def report(self, result: Result[T] | None, error: BaseException | None) -> Report[T]:
+        attempts, downgrades, tools = tuple(self.attempts), tuple(self.downgrades), tuple(self.tools)
+        return Report(result, error, self.model, self.prompt, attempts, downgrades, tools)
 
 
 @dataclass(frozen=True, slots=True)

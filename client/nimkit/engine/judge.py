@@ -64,7 +64,7 @@ def judge(submission: Submission, contract: Contract[T]) -> Judgement[T]:
             void = OutputError("syntax", "the reply was not valid JSON, and its repair changed the data")
             return Judgement(error=void)
         if submission.checks:
-            _apply_checks(submission.checks, parsed.value)
+            apply_checks(submission.checks, parsed.value)
     except OutputError as error:
         if submission.tool_names is not None and completion.finish_reason == "tool_calls":
             return _unparsed_call(completion)
@@ -102,7 +102,7 @@ def _unparsed_call(completion: Completion) -> Judgement[T]:
     return Judgement(error=error, is_tool_call=True)
 
 
-def _apply_checks(checks: Sequence[Check], value: Any) -> None:
+def apply_checks(checks: Sequence[Check], value: Any) -> None:
     reasons = [reason for check in checks if (reason := _reason_to_fail(check, value))]
     if reasons:
         raise OutputError("semantic", *reasons)

@@ -33,7 +33,9 @@ class Choice:
 
 
 class ModeSelector:
-    def __init__(self, caller: Caller, context: RequestContext, contract: Form, named: Mode | None) -> None:
+    def __init__(
+        self, caller: Caller, context: RequestContext, contract: Form, named: Mode | None, downgrades: list[Downgrade]
+    ) -> None:
         self._caller = caller
         self._context = context
         self._contract = contract
@@ -43,7 +45,7 @@ class ModeSelector:
         """Of this schema, and not yet borne out by a request that succeeded in another mode."""
         self._wants_strict = False
         self._has_crashed = False
-        self.downgrades: list[Downgrade] = []
+        self._downgrades = downgrades
 
     def choose(self, model: str, thinking: Thinking) -> Flow[Choice]:
         if self._named:
@@ -110,7 +112,7 @@ class ModeSelector:
             for downgrade in memory.get(self._contract.fingerprint) or ():
                 if downgrade.mode not in self._avoid:
                     self._avoid.add(downgrade.mode)
-                    self.downgrades.append(downgrade)
+                    self._downgrades.append(downgrade)
 
     def _has_strict_form(self) -> bool:
         try:
@@ -162,8 +164,8 @@ class ModeSelector:
 
     def _record(self, mode: Mode, reason: DowngradeReason, detail: str) -> Downgrade:
         downgrade = Downgrade(mode, reason, detail[:_LONGEST_DETAIL])
-        if not any((seen.mode, seen.reason) == (mode, reason) for seen in self.downgrades):
-            self.downgrades.append(downgrade)
+        if not any((seen.mode, seen.reason) == (mode, reason) for seen in self._downgrades):
+            self._downgrades.append(downgrade)
             is_news = self._caller.is_news(self._contract.fingerprint, mode, reason)
             level = logging.WARNING if is_news else logging.DEBUG
             log.log(level, "%s: no %s for %s: %s", reason, mode, self._contract.name, downgrade.detail)

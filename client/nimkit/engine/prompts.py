@@ -8,13 +8,27 @@ from nimkit.protocol.thinking import Thinking
 from nimkit.types.messages import Message, is_instruction, with_text
 
 
-def with_schema(messages: Sequence[Message], schema: str, *, offers_tools: bool = False) -> list[Message]:
-    """A grammar shows the model nothing, so the schema is in the prompt: first, where a prefix cache keeps it."""
+def with_schema(
+    messages: Sequence[Message], schema: str, task: str = "", *, offers_tools: bool = False
+) -> list[Message]:
+    """With no grammar, the model alone must get the form right, so it is shown the JSON Schema."""
     lead = "Call tools as needed. Give your final answer as" if offers_tools else "Answer with"
     instruction = (
         f"{lead} one JSON value that conforms to this JSON Schema:\n{schema}\n"
         "Write the data, not the schema, and nothing else."
     )
+    return _with_instruction(messages, instruction, task)
+
+
+def with_type(messages: Sequence[Message], type_text: str, task: str = "") -> list[Message]:
+    """A grammar holds the form, but shows the model nothing. A short type says what the fields mean."""
+    return _with_instruction(messages, f"Answer in minified JSON of this type:\n{type_text}", task)
+
+
+def _with_instruction(messages: Sequence[Message], instruction: str, task: str) -> list[Message]:
+    """It is the same for each call, so it goes first, where a prefix cache keeps it."""
+    if task:
+        instruction = f"{instruction}\n{task}"
     if is_instruction(messages[0]):
         return [with_text(messages[0], instruction), *messages[1:]]
     return [{"role": "system", "content": instruction}, *messages]

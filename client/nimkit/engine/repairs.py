@@ -67,7 +67,8 @@ def _is_repairable(completion: Completion, failure: OutputError) -> bool:
     """A reply that is merely too long would be too long again; one that ran away may not."""
     if failure.kind == "truncated" and completion.finish_reason == "length":
         return is_runaway(completion.text)
-    return failure.kind != "refused"
+    # Told that a value is not in the text, a model fills the field with other words of it, which no search catches.
+    return failure.kind not in ("refused", "unstated")
 
 
 def _options(completion: Completion, failure: OutputError, *, may_need_tool: bool, is_last: bool) -> Iterator[Repair]:

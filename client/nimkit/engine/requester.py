@@ -7,10 +7,10 @@ from time import perf_counter
 from typing import Any
 
 from nimkit.engine.budget import Budget
-from nimkit.engine.call import Call, Tools
+from nimkit.engine.call import Call, Progress, Tools
 from nimkit.engine.modes import Choice, ModeSelector
 from nimkit.engine.partials import Partials
-from nimkit.engine.prompts import with_schema
+from nimkit.engine.prompts import with_schema, with_type
 from nimkit.engine.repairs import Repair
 from nimkit.engine.transcript import Transcript
 from nimkit.errors import ContextOverflow, ModelNotFound, ServerError
@@ -22,6 +22,7 @@ from nimkit.reply import is_runaway
 from nimkit.server.caller import Caller
 from nimkit.server.context import RequestContext
 from nimkit.types.completion import Completion
+from nimkit.types.modes import SCHEMA_MODES
 from nimkit.types.steps import Flow
 
 
@@ -35,7 +36,9 @@ class Reply:
 
 
 class Requester:
-    def __init__(self, call: Call[Any], caller: Caller, context: RequestContext, transcript: Transcript) -> None:
+    def __init__(self, call: Call[Any], caller: Caller, progress: Progress, transcript: Transcript) -> None:
+        context = RequestContext(caller.server.endpoint, progress.deadline, call.settings.retries, call.throttle)
+        self._progress = progress
         self._call = call
         self._caller = caller
         self._context = context
@@ -45,7 +48,7 @@ class Requester:
         if call.stream and not call.settings.output_guardrails:  # what they have not passed must not be seen
             self._partials = Partials(call.whole_contract)
         self.budget = Budget(call.settings.max_tokens)
-        self.modes = ModeSelector(caller, context, call.contract, call.settings.mode)
+        self.modes = ModeSelector(caller, context, call.contract, call.settings.mode, progress.downgrades)
         self.model: ModelCard | None = None
 
     def ask(self, repair: Repair | None) -> Flow[Reply]:
@@ -80,6 +83,7 @@ class Requester:
     def _find_model(self) -> Flow[ModelCard]:
         if self.model is None:
             self.model = yield from self._caller.server.find_model(self._context, self._call.settings.model)
+            self._progress.model = self.model.name
             self.budget.context = self._caller.lessons(self.model.name).context_tokens or self.model.context
         return self.model
 
@@ -125,7 +129,11 @@ class Requester:
         messages = self._transcript.messages(strict=choice.is_strict)
         if repair:
             messages = repair.prompt(messages)
-        messages = with_schema(messages, form.text, offers_tools=offers_tools)
+        has_broken_syntax = repair is not None and repair.kind == "respell"  # so no grammar was at work
+        if choice.proof and choice.mode in SCHEMA_MODES and not has_broken_syntax:
+            messages = with_type(messages, form.type_text, call.task)
+        else:
+            messages = with_schema(messages, form.text, call.task, offers_tools=offers_tools)
         self.budget.can_trim = self._transcript.can_trim
         return ChatRequest(
             model,
@@ -138,6 +146,7 @@ class Requester:
             max_tokens=self.budget.tokens(messages),
             tools=call.tools.fields if call.tools and offers_tools else None,
             is_repair=repair is not None,
+            wants_logprobs=call.wants_logprobs,
         )
 
     def _complete(self, request: ChatRequest) -> Flow[Completion]:

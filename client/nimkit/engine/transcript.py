@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-from nimkit.engine.call import Call
+from nimkit.engine.call import Call, Progress
 from nimkit.errors import OutputError, UsageError
 from nimkit.protocol.history import for_any_template
 from nimkit.schema import Contract
@@ -14,31 +15,30 @@ from nimkit.types.messages import Message, is_instruction, with_text
 
 
 class Transcript:
-    def __init__(self, call: Call[Any]) -> None:
+    def __init__(self, call: Call[Any], progress: Progress) -> None:
         self._call = call
+        self._progress = progress
         self.earlier_turns: Sequence[Sequence[Message]] = ()
-        self.dropped = 0
-        """How many of the earlier turns no longer fit the context."""
-        self.turn = list(call.messages)
 
     @property
     def can_trim(self) -> bool:
-        return self.dropped < len(self.earlier_turns)
+        return self._progress.dropped_turns < len(self.earlier_turns)
 
     @property
     def has_tool_results(self) -> bool:
-        return bool(self.turn[-1]["role"] == "tool")
+        return bool(self._progress.tool_messages or self._call.messages[-1]["role"] == "tool")
 
     def trim(self) -> None:
         """Drop the older half of the earlier turns that are still shown."""
-        self.dropped += (len(self.earlier_turns) - self.dropped + 1) // 2
+        self._progress.dropped_turns += (len(self.earlier_turns) - self._progress.dropped_turns + 1) // 2
 
     def messages(self, *, strict: bool = False) -> Sequence[Message]:
         """All that the model is shown. The messages of a single call are the caller's, and go as they are."""
-        if self._call.history is None:
-            return self._introduced(self.turn, self._examples(strict=strict))
-        earlier = [message for turn in self.earlier_turns[self.dropped :] for message in turn]
-        return self._introduced(list(for_any_template([*earlier, *self.turn])), self._examples(strict=strict))
+        messages = [*self._call.messages, *self._progress.tool_messages]
+        if self._call.history:
+            shown = self.earlier_turns[self._progress.dropped_turns :]
+            messages = list(for_any_template([*chain.from_iterable(shown), *messages]))
+        return self._introduced(messages, self._examples(strict=strict))
 
     def prompt(self) -> Sequence[Message]:
         """What a record of this call needs to ask it again, after the turns before it."""

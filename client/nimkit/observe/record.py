@@ -43,6 +43,14 @@ class Ending:
         return result.error if result else self.report.error
 
     @property
+    def dropped_paths(self) -> list[str]:
+        """Of the values that an extraction dropped, with nothing in them that the model wrote."""
+        result = self.report.result
+        if result is None:
+            return []
+        return [_masked(dropped.path, self.call.whole_contract) for dropped in result.dropped]
+
+    @property
     def outcome(self) -> Literal["ok", "fallback", "failed", "cancelled"]:
         if self.error is None:
             return "ok"
@@ -83,6 +91,8 @@ def facts(ending: Ending) -> Record:
         "seconds": ending.seconds,
         "usage": {"prompt_tokens": prompt, "completion_tokens": completion, "cached_tokens": cached},
     }
+    if paths := ending.dropped_paths:
+        record["dropped"] = paths
     if isinstance(error, GuardrailViolation):
         record["error"] = {"kind": kind_of(error), "stage": error.stage, "guardrail": error.name}
     return record
@@ -111,6 +121,8 @@ def content(ending: Ending) -> Record:
     if report.result is not None:
         # The model's own digits. In valid JSON a line break can only be white space.
         record["value"] = Fragment(report.result.json.replace("\n", "").replace("\r", ""))
+        if report.result.dropped:
+            record["dropped_values"] = Fragment(compact([dropped.value for dropped in report.result.dropped]))
     return record
 
 
@@ -127,7 +139,7 @@ def _attempt(attempt: Attempt, contract: Contract[Any], known_tools: Sequence[st
     }
     if attempt.fixes:
         entry["fixes"] = attempt.fixes
-    if attempt.error in ("shape", "semantic"):
+    if attempt.error in ("shape", "semantic", "unstated"):
         entry["paths"] = list(dict.fromkeys(_masked(problem.path, contract) for problem in attempt.problems))
     if attempt.tool_calls:  # a model can make up a name
         entry["tools"] = [asked.name if asked.name in known_tools else "*" for asked in attempt.tool_calls]

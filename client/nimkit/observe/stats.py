@@ -24,6 +24,8 @@ class Stats:
     """By kind, also where a fallback stood in."""
     fallbacks: int = 0
     cancelled: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    """Values that extractions dropped, by path."""
 
     @property
     def usable(self) -> int:
@@ -35,6 +37,8 @@ class Stats:
         if error is None:
             last = ending.report.attempts[-1]
             self.count_value(last.how, fixed=bool(last.fixes), repaired=last.repair)
+            if paths := ending.dropped_paths:
+                self.dropped.update(paths)
         elif ending.outcome == "cancelled":
             self.count_cancelled()
         else:

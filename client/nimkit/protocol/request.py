@@ -20,6 +20,7 @@ QUIRKS = (
     Symptom.FIXED_TEMPERATURE,
     Symptom.NO_SYSTEM_ROLE,
     Symptom.NO_STREAM_OPTIONS,
+    Symptom.NO_LOGPROBS,
     Symptom.WANTS_THOUGHT,
     Symptom.NO_THOUGHT,
     Symptom.SHORT_CALL_IDS,
@@ -40,6 +41,7 @@ class ChatRequest:
     max_tokens: int | None = None
     tools: Mapping[str, Any] | None = None
     """The fields that offer tools."""
+    wants_logprobs: bool = False
     is_probe: bool = False
     is_repair: bool = False
     quirks: frozenset[Symptom] = frozenset()
@@ -53,6 +55,8 @@ class ChatRequest:
             body[field] = {**body[field], **value} if field in body else value
         if self.is_repair and Symptom.FIXED_TEMPERATURE not in self.quirks:
             body["temperature"] = 0
+        if self.wants_logprobs and Symptom.NO_LOGPROBS not in self.quirks:
+            body |= {"logprobs": True, "top_logprobs": 1}  # llama.cpp would otherwise work out the best 20
         if self.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         if self.quirks:

@@ -41,6 +41,7 @@ def read_completion(body: Mapping[str, Any]) -> Completion:
         reasoning_of(message),
         text_of(message.get("refusal")),
         distinct_calls(map(read_tool_call, calls)) if calls else (),
+        choice.get("logprobs"),
     )
 
 
@@ -52,6 +53,21 @@ def read_usage(usage: Mapping[str, Any] | None) -> Usage:
         int(usage.get("completion_tokens") or 0),
         int(details.get("cached_tokens") or 0),
     )
+
+
+def read_logprobs(completion: Completion) -> list[tuple[bytes, float]]:
+    """Each token with its log probability; none where the server gave none, or gave them in another shape."""
+    try:
+        return [(_token_bytes(entry), float(entry["logprob"])) for entry in completion.logprobs["content"]]
+    except MALFORMED:
+        return []
+
+
+def _token_bytes(entry: Mapping[str, Any]) -> bytes:
+    """A token may be a part of a character, which only its bytes can say."""
+    if isinstance(entry.get("bytes"), list):
+        return bytes(entry["bytes"])
+    return str(entry["token"]).encode()
 
 
 def reasoning_of(message: Mapping[str, Any]) -> str:

@@ -42,6 +42,7 @@ class Symptom(Enum):
     FIXED_TEMPERATURE = r"temperature.{0,200}(immutable|not support|only the default)"
     NO_SYSTEM_ROLE = r"system (role|message|prompt)s?.{0,10} not (supported|allowed)|roles must alternate"
     NO_STREAM_OPTIONS = r"stream_options|include_usage"
+    NO_LOGPROBS = r"log.?prob"
     WANTS_THOUGHT = r"missing .{0,3}reasoning|reasoning_content.{0,60}(missing|required|must be passed)"
     NO_THOUGHT = rf"ThinkChunk|reasoning_content.{{0,60}}({_NOT_ALLOWED})|({_NOT_ALLOWED}).{{0,60}}reasoning_content"
     SHORT_CALL_IDS = r"tool call id.{0,200}length (of )?9"

@@ -1,7 +1,8 @@
 """A contract and its forms: validator, prompt text, wire schema and strict schema.
 
 A type or a schema of any draft is first read into one normal form (`drafts`). Everything else is
-derived from that: `validator` and `problems` judge a reply, `wire` and `strict` rewrite for servers.
+derived from that: `validator` and `problems` judge a reply, `wire` and `strict` rewrite for servers,
+`type_text` for a prompt, and `sparse` for an extraction.
 
 A Python type adds `typed`, which joins these:
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from nimkit.errors import OutputError, Problem, SchemaError
-from nimkit.schema import numbers
+from nimkit.schema import numbers, sparse
 from nimkit.schema.drafts import normal_form
 from nimkit.schema.echo import Echoes
 from nimkit.schema.grammar import always_enforced
@@ -21,6 +21,7 @@ from nimkit.schema.plain import plain_data
 from nimkit.schema.problems import UndeclaredInputMessage, problems
 from nimkit.schema.stray import stray_field
 from nimkit.schema.strict import WRAPPER_KEY, StrictForm
+from nimkit.schema.type_text import type_text
 from nimkit.schema.validator import Validator
 from nimkit.schema.wire import WireWriter
 
@@ -53,6 +54,21 @@ class Contract(ABC, Generic[T]):
     @abstractmethod
     def strict(self) -> Contract[T]:
         """The OpenAI-strict form, or `SchemaError` if there is none."""
+
+    @cached_property
+    def declared(self) -> Validator:
+        """The shape of an answer, in normal form."""
+        return Validator(normal_form(self.schema))
+
+    @cached_property
+    def sparse(self) -> Contract[Any]:
+        """The form in which an answer may leave out any field. Its values are plain data."""
+        return SparseContract(self.name, self._shown, self._accepted)
+
+    @property
+    def _accepted(self) -> Validator:
+        """What a reply's shape is held to."""
+        return self.declared
 
     def adopt(self, value: Any, context: Any = None) -> tuple[T, str]:
         """A caller's own value, held to the contract, and its JSON."""
@@ -103,8 +119,13 @@ class Contract(ABC, Generic[T]):
 
     @cached_property
     def text(self) -> str:
-        """The schema as the prompt shows it."""
+        """The JSON Schema as a prompt shows it."""
         return compact(self._shown)
+
+    @cached_property
+    def type_text(self) -> str:
+        """The same as a short type, which is enough under a grammar."""
+        return type_text(self._shown)
 
     @cached_property
     def is_object(self) -> bool:
@@ -146,6 +167,10 @@ class SchemaContract(Contract[T]):
 
     def _validator_for(self, schema: Schema) -> Validator:
         return Validator(normal_form(schema))
+
+    @property
+    def _accepted(self) -> Validator:
+        return self._validator
 
     def validate(self, data: Any, text: str, context: Any = None) -> T:
         value: T = self._shaped(data, text)
@@ -202,6 +227,19 @@ class SchemaContract(Contract[T]):
     @cached_property
     def _has_integers(self) -> bool:
         return any(map(numbers.wants_integer, walk(self._validator.root)))
+
+
+class SparseContract(SchemaContract[Any]):
+    """Another contract, as an extraction asks for it."""
+
+    def __init__(self, name: str, shown: Schema, accepted: Validator) -> None:
+        loose = sparse.sparse(shown)
+        self.name = name
+        self.schema = sparse.with_nulls(loose)
+        self._shown = sparse.for_the_prompt(loose)
+        self._normal = accepted.for_schema(self.schema)
+        self._validator = accepted.for_schema(sparse.with_nulls(sparse.sparse(accepted.root)))
+        self.wire = WireWriter(self._normal).write()
 
 
 class StrictContract(Contract[T]):
@@ -268,6 +306,7 @@ class ContractWithContext(Contract[T]):
         self.wire = original.wire
         self.stray_field = original.stray_field
         self.text = original.text
+        self.type_text = original.type_text
         self.is_object = original.is_object
         self.wire_json = original.wire_json
         self.fingerprint = original.fingerprint

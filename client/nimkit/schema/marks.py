@@ -10,6 +10,7 @@ from nimkit.schema import core
 from nimkit.schema.core import Core, CoreSchema
 from nimkit.schema.describe import INTEGER_KEYS, PYTHON_FORMATS, Describer
 from nimkit.schema.nodes import Schema, rewrite, walk
+from nimkit.schema.sparse import HAS_DEFAULT
 from nimkit.schema.validator import Validator
 
 ALLOWS_NONE = "x-nimkit-allows-none"
@@ -23,7 +24,9 @@ DISCRIMINATOR_READS = "x-nimkit-discriminator-reads"
 DECIMAL = "x-nimkit-decimal"
 MEMBER = "x-nimkit-member"
 """A member of a plain union that holds a class, by its index in `Marker.members`."""
-MARKS = frozenset({ALLOWS_NONE, OWN_VALIDATOR, NO_INPUT_TYPE, VALIDATOR_READS, DISCRIMINATOR_READS, DECIMAL, MEMBER})
+MARKS = frozenset(
+    {ALLOWS_NONE, OWN_VALIDATOR, NO_INPUT_TYPE, VALIDATOR_READS, DISCRIMINATOR_READS, DECIMAL, MEMBER, HAS_DEFAULT}
+)
 
 _NOT_RULES = MARKS | {"title", "description", "default", "examples", "deprecated", "$defs"}
 
@@ -83,6 +86,8 @@ class Marker(Describer):
             marks[DISCRIMINATOR_READS] = True
         if core.kind(layers[-1]) == "decimal":
             marks[DECIMAL] = True
+        if any(core.kind(layer) == "default" for layer in layers):
+            marks[HAS_DEFAULT] = True
         if id(node) in self._member_index:
             marks[MEMBER] = self._member_index[id(node)]
         return marks

@@ -91,6 +91,12 @@ def neighbours(root: Schema, node: Schema) -> Iterator[Schema]:
     yield from children(node, IN_PLACE)
 
 
+def always_applied(root: Schema, node: Schema) -> Iterator[Schema]:
+    """Those of its neighbours that apply whatever the value is."""
+    parts = [target(root, node)] if "$ref" in node else []
+    return (part for part in (*parts, *node.get("allOf", ())) if isinstance(part, dict))
+
+
 def in_place(node: Schema, onward: Callable[[Schema], Iterator[Schema]]) -> list[Schema]:
     """`node` and all that `onward` leads to, each once."""
     found, seen = [node], {id(node)}

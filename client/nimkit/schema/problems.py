@@ -54,10 +54,10 @@ class _Fault(NamedTuple):
 
 
 def json_path(steps: Iterable[str | int]) -> str:
-    return "$" + "".join(map(_path_step, steps))
+    return "$" + "".join(map(path_step, steps))
 
 
-def _path_step(step: str | int) -> str:
+def path_step(step: str | int) -> str:
     if isinstance(step, str):
         step = clip(step, 80)
         if step.isidentifier():

@@ -93,8 +93,8 @@ class TypeContract(SchemaContract[T]):
             raise self._refusals.error(error.errors(include_url=False), data) from None
         except Exception as error:
             # `str.upper` on a number is the reply's fault. On what the type declares, it is a bug in the validator.
-            if self._has_own_validators and not self._declared.is_valid(data):
-                raise OutputError("shape", *problems(self._declared, data)) from error
+            if self._has_own_validators and not self.declared.is_valid(data):
+                raise OutputError("shape", *problems(self.declared, data)) from error
             raise
         return value
 
@@ -167,7 +167,7 @@ class TypeContract(SchemaContract[T]):
         yield form
 
     @cached_property
-    def _declared(self) -> Validator:
+    def declared(self) -> Validator:
         """The shape with no field relaxed."""
         return Validator(self._marked, PYTHON_FORMATS)
 

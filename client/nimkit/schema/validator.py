@@ -32,6 +32,10 @@ class Validator:
         self.is_valid = self._compile(root).is_valid
         self._matcher = cache(lambda pattern: self._compile({"pattern": pattern}))
 
+    def for_schema(self, root: Schema) -> Validator:
+        """A validator of another schema, which reads formats and patterns as this one does."""
+        return Validator(root, self._options["formats"])
+
     def fits(self, node: Node, value: Any) -> bool:
         """Whether one node of the schema accepts a value."""
         if isinstance(node, bool):

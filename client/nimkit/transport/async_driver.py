@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Coroutine, Iterable
+from contextlib import aclosing
 from typing import Any, Generic, TypeVar
 
 from nimkit.transport.channels import AsyncChannel
 from nimkit.transport.http import AsyncPool
-from nimkit.transport.schedule import Schedule
+from nimkit.transport.schedule import AllAtOnce, Schedule
 from nimkit.transport.threads import in_background, to_completion
-from nimkit.types.steps import Await, Block, Deadline, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
+from nimkit.types.steps import Await, Block, Deadline, Fetch, Flow, Gather, HangUp, Partial, Read, Sleep, Step, Wait
 
 T = TypeVar("T")
 
@@ -19,6 +20,7 @@ class AsyncDriver(Generic[T]):
     value: T
 
     def __init__(self, pool: AsyncPool, flow: Flow[T]) -> None:
+        self._pool = pool
         self._channel = AsyncChannel(pool)
         self._flow = flow
 
@@ -67,6 +69,11 @@ class AsyncDriver(Generic[T]):
             case Block():
                 start = to_completion if step.must_finish else in_background
                 return await within(step.deadline, asyncio.wrap_future(start(step.function)))
+            case Gather():
+                schedule: AllAtOnce[Any] = AllAtOnce(step.concurrency)
+                async with aclosing(run_batch(self._pool, schedule, step.flows)) as finished:
+                    values = {index: value async for index, value in finished}
+                return [values[index] for index in range(len(values))]
             case Await():
                 return await within(step.deadline, step.awaitable)
         return None

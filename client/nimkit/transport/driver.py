@@ -11,9 +11,9 @@ from typing import Any, Generic, TypeVar
 from nimkit.transport.async_driver import within
 from nimkit.transport.channels import Channel
 from nimkit.transport.http import Pool
-from nimkit.transport.schedule import Schedule
+from nimkit.transport.schedule import AllAtOnce, Schedule
 from nimkit.transport.threads import in_background, wait_for
-from nimkit.types.steps import Await, Block, Deadline, Fetch, Flow, HangUp, Partial, Read, Sleep, Step, Wait
+from nimkit.types.steps import Await, Block, Deadline, Fetch, Flow, Gather, HangUp, Partial, Read, Sleep, Step, Wait
 
 T = TypeVar("T")
 
@@ -22,6 +22,7 @@ class Driver(Generic[T]):
     value: T
 
     def __init__(self, pool: Pool, flow: Flow[T]) -> None:
+        self._pool = pool
         self._channel = Channel(pool)
         self._flow = flow
 
@@ -74,6 +75,9 @@ class Driver(Generic[T]):
                 # In the caller's thread, though no deadline can end it there: it may use objects that are bound
                 # to that thread, such as a sqlite3 connection.
                 return step.function()
+            case Gather():
+                values: dict[int, Any] = dict(run_batch(self._pool, AllAtOnce(step.concurrency), step.flows))
+                return [values[index] for index in range(len(values))]
             case Await():
                 return _finish(step.awaitable, step.deadline)
         return None

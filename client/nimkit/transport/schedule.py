@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol, TypeVar
+from collections import deque
+from typing import Any, Generic, Protocol, TypeVar
 
 from nimkit.types.steps import Flow
 
@@ -37,3 +38,42 @@ class Schedule(Protocol[T]):
 
     def close(self) -> None:
         """Nobody will read further outcomes."""
+
+
+class AllAtOnce(Generic[T]):
+    """The schedule of a `Gather`, whose prompts are the flows themselves."""
+
+    def __init__(self, concurrency: int) -> None:
+        self._concurrency = concurrency
+        self._started = 0
+        self._finished: deque[tuple[int, T]] = deque()
+        self._crash: BaseException | None = None
+        self.reading = True
+        self.running = 0
+
+    def has_room(self) -> bool:
+        return self.reading and self.running < self._concurrency
+
+    def start(self, prompt: Flow[T]) -> tuple[int, Flow[T]]:
+        self._started += 1
+        self.running += 1
+        return self._started - 1, prompt
+
+    def stop_reading(self, error: Exception) -> None:
+        self.close()
+
+    def finish(self, index: int, outcome: T | None, crash: BaseException | None) -> None:
+        self.running -= 1
+        if outcome is not None:
+            self._finished.append((index, outcome))
+        else:
+            self._crash = self._crash or crash
+            self.close()
+
+    def ready(self) -> tuple[int, T] | None:
+        if self._crash:
+            raise self._crash
+        return self._finished.popleft() if self._finished else None
+
+    def close(self) -> None:
+        self.reading = False

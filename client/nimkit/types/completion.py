@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,8 @@ class Completion:
     reasoning: str = ""
     refusal: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
+    logprobs: Any = None
+    """The log probabilities of its tokens, as the server gave them."""
     request: bytes = b"{}"
     """The body that this answers."""
 

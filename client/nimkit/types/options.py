@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from nimkit.errors import UsageError
 from nimkit.types.guardrails import InputGuardrail, OutputGuardrail
@@ -45,6 +45,13 @@ class Options(ClientOptions, total=False):
     """What every call takes."""
 
     model: str | None
+
+
+class ExtractOptions(Options, total=False):
+    unstated: Literal["drop", "keep"]
+    confidence: bool
+    locale: str | None
+    chunk_size: int | None
 
 
 class SessionOptions(Options, total=False):

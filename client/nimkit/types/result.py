@@ -8,7 +8,9 @@ from typing import Any, Generic, Literal, TypeVar
 
 from nimkit.errors import ErrorKind, NimkitError, Problem
 from nimkit.types.completion import ToolCall, Usage
+from nimkit.types.findings import Dropped
 from nimkit.types.modes import Mode
+from nimkit.types.span import Span
 
 T = TypeVar("T", covariant=True)
 
@@ -71,6 +73,12 @@ class Result(Generic[T]):
     error: NimkitError | None = None
     """The failure that the caller's fallback answered; None if the value is the model's."""
     tools: tuple[ToolRun, ...] = ()
+    evidence: dict[str, Span] = field(default_factory=dict, repr=False, hash=False)
+    """From `extract`: by path, where the source states each value."""
+    dropped: tuple[Dropped, ...] = field(default=(), repr=False)
+    """From `extract`: what the model wrote and the source does not state."""
+    confidence: dict[str, float] = field(default_factory=dict, repr=False, hash=False)
+    """From `extract` with `confidence=True`: by path, how likely the model found each value, from 0 to 1."""
 
     @property
     def fallback(self) -> bool:

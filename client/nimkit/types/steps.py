@@ -6,7 +6,7 @@ A flow never touches a socket or sleeps, so one copy serves the sync and the asy
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Generator, Mapping
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from time import monotonic
@@ -105,6 +105,14 @@ class Block:
 
 
 @dataclass(slots=True)
+class Gather:
+    """Run flows side by side. The outcome is the list of their values; the first error ends them all."""
+
+    flows: Sequence[Flow[Any]]
+    concurrency: int
+
+
+@dataclass(slots=True)
 class Partial:
     """Hand a partial value to the reader of a stream."""
 
@@ -112,5 +120,5 @@ class Partial:
     attempt: int
 
 
-Step: TypeAlias = Fetch | Read | HangUp | Sleep | Wait | Await | Block | Partial
+Step: TypeAlias = Fetch | Read | HangUp | Sleep | Wait | Await | Block | Gather | Partial
 Flow: TypeAlias = Generator[Step, Any, T]

@@ -1,0 +1,29 @@
+"""How likely the model found each value that it wrote."""
+
+from __future__ import annotations
+
+import math
+import re
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+
+from nimkit.protocol.responses import read_logprobs
+from nimkit.types.completion import Completion
+
+_KEY_OR_SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"(?P<key>\s*+:)?|[^\s\[\]{},:"]++')
+
+
+def confidences(completion: Completion, json: str) -> list[float]:
+    """For each scalar of the reply's JSON, in order: the product of its tokens' probabilities."""
+    tokens = read_logprobs(completion)
+    answer = json.encode()
+    offset = b"".join(token for token, _ in tokens).rfind(answer)  # thought may come before it
+    if offset < 0:
+        return []
+    ends = list(accumulate(len(token) for token, _ in tokens))
+    found = []
+    for scalar in _KEY_OR_SCALAR.finditer(answer):
+        if not scalar["key"]:
+            first, last = bisect_right(ends, offset + scalar.start()), bisect_left(ends, offset + scalar.end())
+            found.append(math.exp(min(0.0, sum(logprob for _, logprob in tokens[first : last + 1]))))
+    return found

@@ -1,0 +1,139 @@
+"""Chooses one place for each value: the nearest to its siblings, and a different one for each of equal items."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from nimkit.extraction.tree import Items, Record, Scalar, Tree, data_of, scalars
+from nimkit.types.span import Span
+
+# Costs, in characters of distance.
+_OTHER_LINE = 100
+_TAKEN = 150  # by another value
+_AMBIGUOUS = 20
+_RESPELT = 0.5
+_WEIGHT_OF_ORDER = 0.1  # the item before counts for less than a sibling does
+
+# Bounds that keep the work linear.
+_MOST_ANCHORS = 24
+_MOST_NEIGHBOURS = 16
+
+
+def place(tree: Tree, text: str) -> None:
+    _Placer(text).place(tree, None, set())
+
+
+class _Placer:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._taken: set[int] = set()
+
+    def place(self, tree: Tree, near: Span | None, in_list: set[int]) -> Span | None:
+        """Gives the tree's own place. `in_list` are the starts of those that earlier items of its list have."""
+        if isinstance(tree, Items):
+            return self._place_items(tree.items, near)
+        children = list(tree.fields.values()) if isinstance(tree, Record) else [tree]
+        siblings = [child for child in children if isinstance(child, Scalar) and child.places]
+        anchor = self._place_siblings(siblings, near, in_list) if siblings else None
+        for child in children:
+            if not isinstance(child, Scalar):
+                inner = self.place(child, anchor or near, set() if anchor else in_list)
+                anchor = anchor or inner
+        return anchor
+
+    def _place_items(self, items: list[Tree], near: Span | None) -> Span | None:
+        near = near or _certain_place(items)
+        in_list: set[int] = set()
+        seen = set()
+        first = None
+        for item in items:
+            anchor = self.place(item, near, in_list)
+            if anchor is None:
+                continue
+            near, first = anchor, first or anchor
+            identity = repr(data_of(item)), *(scalar.span for scalar in scalars(item))
+            if identity in seen:  # the model wrote it more often than the text does
+                for scalar in scalars(item):
+                    scalar.span = None
+            seen.add(identity)
+        return first
+
+    def _place_siblings(self, siblings: list[Scalar], near: Span | None, in_list: set[int]) -> Span:
+        """The rarest value is tried at each of its places, and the others gather round it."""
+
+        def rarity(scalar: Scalar) -> tuple[bool, int]:
+            is_used_up = all(span.start in in_list for span in reversed(scalar.places))  # as a heading's value is
+            return is_used_up, len(scalar.places)
+
+        rarest, *others = sorted(siblings, key=rarity)
+        anchors = list(islice(_free_places(rarest.places, near, in_list), _MOST_ANCHORS)) or [rarest.places[0]]
+        layouts = [self._layout(rarest, anchor, others, near, in_list) for anchor in anchors]
+        _, spans = min(layouts, key=lambda layout: layout[0])
+        for scalar, span in zip([rarest, *others], spans, strict=True):
+            scalar.span = span
+            self._taken.add(span.start)
+            in_list.add(span.start)
+        return spans[0]
+
+    def _layout(
+        self, rarest: Scalar, anchor: Span, others: list[Scalar], near: Span | None, in_list: set[int]
+    ) -> tuple[float, list[Span]]:
+        """The cost and the places of all siblings, with the rarest at `anchor`."""
+        total = self._own_cost(rarest, anchor, [])
+        if near:
+            total += _WEIGHT_OF_ORDER * self._distance(near, anchor)
+        spans, neighbours = [anchor], [anchor]
+        for scalar in others:
+            cost, span = self._nearest(scalar, neighbours)
+            total += cost
+            spans.append(span)
+            if span.start not in in_list and len(neighbours) < _MOST_NEIGHBOURS:
+                neighbours.append(span)
+        return total, spans
+
+    def _nearest(self, scalar: Scalar, neighbours: list[Span]) -> tuple[float, Span]:
+        if len(scalar.places) == 1:
+            return self._distance(neighbours[0], scalar.places[0]), scalar.places[0]
+        options = []
+        for neighbour in neighbours:
+            after = bisect_left(scalar.places, neighbour.start, key=lambda span: span.start)
+            for span in scalar.places[max(after - 2, 0) : after + 3]:
+                options.append((self._distance(neighbour, span) + self._own_cost(scalar, span, neighbours), span))
+        return min(options, key=lambda option: option[0])
+
+    def _own_cost(self, scalar: Scalar, span: Span, neighbours: list[Span]) -> float:
+        cost = 0.0
+        is_inside_another = any(other.start < span.end and span.start < other.end for other in neighbours)
+        if is_inside_another or span.start in self._taken:
+            cost += _TAKEN
+        if span.ambiguous:
+            cost += _AMBIGUOUS
+        if span.text != str(scalar.value):
+            cost += _RESPELT
+        return cost
+
+    def _distance(self, one: Span, other: Span) -> int:
+        start, end = min(one.end, other.end), max(one.start, other.start)
+        gap = max(end - start, 0)
+        if gap > 10 * _OTHER_LINE or self._text.find("\n", start, end) >= 0:
+            return gap + _OTHER_LINE
+        return gap
+
+
+def _free_places(places: Sequence[Span], near: Span | None, in_list: set[int]) -> Iterator[Span]:
+    """From just before `near` onward, and then from the start."""
+    after = bisect_left(places, near.start, key=lambda span: span.start) if near else 0
+    first = max(after - 1, 0)
+    in_order = (places[index] for index in chain(range(first, len(places)), range(first)))
+    return (span for span in in_order if span.start not in in_list)
+
+
+def _certain_place(items: list[Tree]) -> Span | None:
+    """Where a list with no siblings stands: at its first value that the text states only once."""
+    data = list(map(data_of, items))
+    if data and data[0] in data[1:]:  # equal items take their places in the text's order
+        return None
+    only_places = (scalar.places[0] for item in items for scalar in scalars(item) if len(scalar.places) == 1)
+    return next(only_places, None)
