@@ -38,6 +38,8 @@ class Verdict:
         for mode in CONSTRAINED_MODES:
             if mode in avoid:
                 continue
+            if mode not in self.findings:  # a call that avoids it has probed past it, and must not choose for others
+                return None
             status = self.status(mode)
             if status == "enforced" and (is_settled or mode in SCHEMA_MODES):
                 return mode
