@@ -29,6 +29,7 @@ class _Session(Generic[T, D]):
     def __init__(self, client: BaseClient, conversation: Conversation[T], start: Start[D]) -> None:
         self.client = client
         self.id = conversation.id
+        self.contract = conversation.contract
         self._conversation = conversation
         self._start = start
 

@@ -27,7 +27,7 @@ class Conversation(Generic[T]):
             raise UsageError("store and id cannot be empty. Give a value, or leave the option out.")
         self.id = secrets.token_hex(16) if id is None else str(id)
         self._spec = spec
-        self._contract: Contract[T] = contract_for(spec)
+        self.contract: Contract[T] = contract_for(spec)
         self._tools = Toolbox(rest.pop("tools", ())).offer(whole_number("max_steps", rest.pop("max_steps", 8), least=1))
         max_turns = whole_number("max_turns", rest.pop("max_turns", 50), least=0)
         history = _checked_history(rest.pop("history", None))
@@ -46,7 +46,7 @@ class Conversation(Generic[T]):
 
     def turn(self, prompt: Prompt, options: Options, *, stream: bool) -> Call[T]:
         return Call(
-            self._contract,
+            self.contract,
             as_messages(prompt),
             self._settings.merged(options),
             self._spec,

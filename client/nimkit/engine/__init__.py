@@ -19,6 +19,7 @@ guardrails  rules that block a call
 batch       many calls at once
 """
 
+from nimkit.engine.budget import Budget
 from nimkit.engine.call import Answer, Call, ContractSummary, History, Progress, Report, ToolOutcome, Tools
 from nimkit.engine.judge import Judgement, Submission, judge
 from nimkit.engine.run import Solver, run_call
@@ -26,6 +27,7 @@ from nimkit.engine.settings import Settings
 
 __all__ = [
     "Answer",
+    "Budget",
     "Call",
     "ContractSummary",
     "History",

@@ -36,7 +36,7 @@ class Merger:
 
     def merge(self, trees: list[Tree], shape: Shape, path: str = "$", *, in_item: bool = False) -> Tree:
         """`in_item` means inside a list's item, which is small enough for one part to see it whole."""
-        trees = [tree for tree in trees if any(scalar.value is not None for scalar in scalars(tree))] or trees[:1]
+        trees = list(filter(_has_values, trees)) or trees[:1]
         first = trees[0]
         if in_item and len(trees) == 1:
             return first
@@ -79,6 +79,8 @@ class Merger:
 
     def _merge_lists(self, lists: list[Items], declared: Shape, path: str) -> Tree:
         shape = lists[0].shape
+        if not shape.is_tuple:
+            lists = [Items(shape, list(filter(_has_values, each.items))) for each in lists]
         items = [item for each in lists for item in each.items]
         # Positions have a meaning in a tuple, and judged items have no place to tell whether two are one.
         if shape.is_tuple or all(map(is_judged, items)):
@@ -138,6 +140,10 @@ def _is_cut_from(piece: Scalar, whole: Scalar) -> bool:
         return False
     is_inside = whole.span.start <= piece.span.start and piece.span.end <= whole.span.end
     return is_inside and not _is_in_sight(whole, piece)
+
+
+def _has_values(tree: Tree) -> bool:
+    return any(scalar.value is not None for scalar in scalars(tree))
 
 
 def _same_member(trees: list[Tree]) -> list[Tree]:

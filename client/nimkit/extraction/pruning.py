@@ -16,7 +16,7 @@ _NOTHING: Any = object()
 
 
 def prune(tree: Tree, shape: Shape, *, keep_unstated: bool) -> tuple[Any, Findings]:
-    """The data that remains, and what is known of it. Raises `OutputError` if the contract cannot do without a value."""
+    """The data that remains, and what is known of it. Raises `OutputError` if a required value is missing."""
     pruner = _Pruner(keep_unstated=keep_unstated)
     data = pruner.required_value(tree, shape, "$", "$")
     if pruner.missing:
