@@ -31,7 +31,7 @@ def test_a_type_reads_as_one_line_for_each_named_object():
     assert contract_for(Invoice).type_text.splitlines() == [
         "Invoice",
         'Invoice = {"state":"open"|"paid","due"?:(string format="date")|null,"lines":(Line{"sku":string '
-        'pattern="^[A-Z]+$" /*As printed*/,"quantity"?:integer default=1 minimum=1} /*One line.*/)[] maxItems=3,'
+        'pattern="^[A-Z]+$" /*As printed*/,"quantity"?:integer minimum=1 default=1} /*One line.*/)[] maxItems=3,'
         '"counts":{[key]:integer},"parent"?:Invoice|null}',
     ]
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import NamedTuple
 
 from nimkit.extraction.tree import Items, Record, Scalar, Tree, data_of, scalars
 from nimkit.types.span import Span
@@ -14,15 +16,29 @@ _OTHER_LINE = 100
 _TAKEN = 150  # by another value
 _AMBIGUOUS = 20
 _RESPELT = 0.5
-_WEIGHT_OF_ORDER = 0.1  # the item before counts for less than a sibling does
+_OUT_OF_ORDER = 50
+_WEIGHT_OF_HINT = 0.1  # its parent, or the item before it, counts for less than a sibling does
 
 # Bounds that keep the work linear.
 _MOST_ANCHORS = 24
 _MOST_NEIGHBOURS = 16
 
 
+class _Hint(NamedTuple):
+    """Where a value is expected: near a place, and between its neighbours in a list."""
+
+    near: Span | None = None
+    after: Span | None = None
+    before: Span | None = None
+
+    def is_in_order(self, span: Span) -> bool:
+        if self.after and span.start < self.after.start:
+            return False
+        return not self.before or span.start <= self.before.start
+
+
 def place(tree: Tree, text: str) -> None:
-    _Placer(text).place(tree, None, set())
+    _Placer(text).place(tree, _Hint(), set())
 
 
 class _Placer:
@@ -30,37 +46,38 @@ class _Placer:
         self._text = text
         self._taken: set[int] = set()
 
-    def place(self, tree: Tree, near: Span | None, in_list: set[int]) -> Span | None:
+    def place(self, tree: Tree, hint: _Hint, in_list: set[int]) -> Span | None:
         """Gives the tree's own place. `in_list` are the starts of those that earlier items of its list have."""
         if isinstance(tree, Items):
-            return self._place_items(tree.items, near)
+            return self._place_items(tree.items, hint.near)
         children = list(tree.fields.values()) if isinstance(tree, Record) else [tree]
         siblings = [child for child in children if isinstance(child, Scalar) and child.places]
-        anchor = self._place_siblings(siblings, near, in_list) if siblings else None
+        anchor = self._place_siblings(siblings, hint, in_list) if siblings else None
         for child in children:
             if not isinstance(child, Scalar):
-                inner = self.place(child, anchor or near, set() if anchor else in_list)
-                anchor = anchor or inner
+                if anchor:
+                    self.place(child, _Hint(near=anchor), set())
+                else:
+                    anchor = self.place(child, hint, in_list)
         return anchor
 
-    def _place_items(self, items: list[Tree], near: Span | None) -> Span | None:
-        near = near or _certain_place(items)
+    def _place_items(self, items: list[Tree], parent: Span | None) -> Span | None:
+        """Items that can stand in only one place go first, and the others fill the gaps between them."""
         in_list: set[int] = set()
-        seen = set()
-        first = None
-        for item in items:
-            anchor = self.place(item, near, in_list)
-            if anchor is None:
-                continue
-            near, first = anchor, first or anchor
-            identity = repr(data_of(item)), *(scalar.span for scalar in scalars(item))
-            if identity in seen:  # the model wrote it more often than the text does
-                for scalar in scalars(item):
-                    scalar.span = None
-            seen.add(identity)
-        return first
+        certain = _certain_items(items)
+        anchors = {index: self.place(items[index], _Hint(), in_list) for index in certain}
+        previous = None
+        for index, item in enumerate(items):
+            if index not in anchors:
+                position = bisect_left(certain, index)
+                following = anchors[certain[position]] if position < len(certain) else None
+                hint = _Hint(previous or following or parent, previous, following)
+                anchors[index] = self.place(item, hint, in_list)
+            previous = anchors[index] or previous
+        _unplace_repeats(items)
+        return previous
 
-    def _place_siblings(self, siblings: list[Scalar], near: Span | None, in_list: set[int]) -> Span:
+    def _place_siblings(self, siblings: list[Scalar], hint: _Hint, in_list: set[int]) -> Span:
         """The rarest value is tried at each of its places, and the others gather round it."""
 
         def rarity(scalar: Scalar) -> tuple[bool, int]:
@@ -68,8 +85,8 @@ class _Placer:
             return is_used_up, len(scalar.places)
 
         rarest, *others = sorted(siblings, key=rarity)
-        anchors = list(islice(_free_places(rarest.places, near, in_list), _MOST_ANCHORS)) or [rarest.places[0]]
-        layouts = [self._layout(rarest, anchor, others, near, in_list) for anchor in anchors]
+        anchors = list(islice(_free_places(rarest.places, hint.near, in_list), _MOST_ANCHORS)) or [rarest.places[0]]
+        layouts = [self._layout(rarest, anchor, others, hint, in_list) for anchor in anchors]
         _, spans = min(layouts, key=lambda layout: layout[0])
         for scalar, span in zip([rarest, *others], spans, strict=True):
             scalar.span = span
@@ -78,12 +95,14 @@ class _Placer:
         return spans[0]
 
     def _layout(
-        self, rarest: Scalar, anchor: Span, others: list[Scalar], near: Span | None, in_list: set[int]
+        self, rarest: Scalar, anchor: Span, others: list[Scalar], hint: _Hint, in_list: set[int]
     ) -> tuple[float, list[Span]]:
         """The cost and the places of all siblings, with the rarest at `anchor`."""
         total = self._own_cost(rarest, anchor, [])
-        if near:
-            total += _WEIGHT_OF_ORDER * self._distance(near, anchor)
+        if hint.near:
+            total += _WEIGHT_OF_HINT * self._distance(hint.near, anchor)
+        if not hint.is_in_order(anchor):
+            total += _OUT_OF_ORDER
         spans, neighbours = [anchor], [anchor]
         for scalar in others:
             cost, span = self._nearest(scalar, neighbours)
@@ -130,10 +149,19 @@ def _free_places(places: Sequence[Span], near: Span | None, in_list: set[int]) -
     return (span for span in in_order if span.start not in in_list)
 
 
-def _certain_place(items: list[Tree]) -> Span | None:
-    """Where a list with no siblings stands: at its first value that the text states only once."""
-    data = list(map(data_of, items))
-    if data and data[0] in data[1:]:  # equal items take their places in the text's order
-        return None
-    only_places = (scalar.places[0] for item in items for scalar in scalars(item) if len(scalar.places) == 1)
-    return next(only_places, None)
+def _certain_items(items: list[Tree]) -> list[int]:
+    """The indexes of those with a value that the text states once, and that no other item has."""
+    only_places = [{scalar.places[0].start for scalar in scalars(item) if len(scalar.places) == 1} for item in items]
+    uses = Counter(chain.from_iterable(only_places))
+    return [index for index, starts in enumerate(only_places) if any(uses[start] == 1 for start in starts)]
+
+
+def _unplace_repeats(items: list[Tree]) -> None:
+    """An item that found no place of its own was written more often than the text states it."""
+    seen = set()
+    for item in items:
+        identity = repr(data_of(item)), *(scalar.span for scalar in scalars(item))
+        if identity in seen:
+            for scalar in scalars(item):
+                scalar.span = None
+        seen.add(identity)
