@@ -269,10 +269,10 @@ def test_keep_returns_unstated_values_with_no_evidence():
 
 def test_examples_leave_absent_fields_out_and_their_values_are_caught():
     server = Fake(completion('{"number": "A-17", "seller": "Globex"}'))
-    example = Invoice(number="G-1", seller="Globex", lines=[Line(item="Tea")])
-    result = server.client().extract(Invoice, TEXT, examples=[("G-1, Globex: Tea", example)], system="Be exact.")
+    example = Invoice(number="G-7", seller="Globex", lines=[Line(item="Tea")])
+    result = server.client().extract(Invoice, TEXT, examples=[("G-7, Globex: Tea", example)], system="Be exact.")
     shown = json.loads(server.requests[0]["messages"][2]["content"])
-    assert shown == {"number": "G-1", "seller": "Globex", "lines": [{"item": "Tea"}], "tags": []}
+    assert shown == {"number": "G-7", "seller": "Globex", "lines": [{"item": "Tea"}], "tags": []}
     assert result.value.seller is None and said(server.requests[0]).startswith("Be exact.")
 
 
