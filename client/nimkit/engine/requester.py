@@ -91,7 +91,7 @@ class Requester:
         offers_tools = self._call.tools is not None and (repair is None or repair.kind == "repeat")
         if offers_tools:  # under a constraint, engines would never call one
             return (yield from self._send(model, Choice("prompt"), repair, offers_tools=True))
-        thinking = Thinking.of(self._transcript.messages(), self._call.settings.fields)
+        thinking = Thinking.of(self._transcript.opening(), self._call.settings.fields)
         first_refusal: ServerError | None = None
         while True:
             choice = yield from self.modes.choose(model, thinking)

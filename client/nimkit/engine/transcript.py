@@ -40,6 +40,11 @@ class Transcript:
             messages = list(for_any_template([*chain.from_iterable(shown), *messages]))
         return self._introduced(messages, self._examples(strict=strict))
 
+    def opening(self) -> Sequence[Message]:
+        """The first of the messages, which may switch thought on or off."""
+        shown = self.earlier_turns[self._progress.dropped_turns :]
+        return self._introduced(shown[0] if shown else self._call.messages, ())
+
     def prompt(self) -> Sequence[Message]:
         """What a record of this call needs to ask it again, after the turns before it."""
         examples = [] if self.earlier_turns else self._examples(strict=False)

@@ -46,7 +46,7 @@ class Ending:
     def dropped_paths(self) -> list[str]:
         """Of the values that an extraction dropped, with nothing in them that the model wrote."""
         result = self.report.result
-        if result is None:
+        if result is None or not result.dropped:
             return []
         return [_masked(dropped.path, self.call.whole_contract) for dropped in result.dropped]
 

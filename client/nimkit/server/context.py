@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
-from nimkit.errors import ServerBusy, ServerError
+from nimkit.errors import DeadlineExceeded, ServerBusy, ServerError
 from nimkit.protocol.exchange import Watcher, exchange, read_json
 from nimkit.protocol.faults import shows
 from nimkit.protocol.request import QUIRKS, ChatRequest
 from nimkit.protocol.wording import Symptom
-from nimkit.server.retries import ON_TRANSIENT, ON_TRANSIENT_OR_CRASH, RetryLimit, retrying
+from nimkit.server.retries import Retries, is_transient, is_transient_or_crash
 from nimkit.server.throttle import Throttle
 from nimkit.transport.endpoint import Endpoint
 from nimkit.types.completion import Completion
 from nimkit.types.modes import SCHEMA_MODES
-from nimkit.types.steps import Deadline, Fetch, Flow
+from nimkit.types.steps import Deadline, Fetch, Flow, Sleep
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -31,15 +34,15 @@ class RequestContext:
         def get() -> Flow[dict[str, Any]]:
             return read_json(self.endpoint, (yield Fetch(route, self.deadline)))
 
-        return retrying(get, ON_TRANSIENT_OR_CRASH, self._retry_limit())
+        return self._retrying(get, is_transient_or_crash)
 
     def complete(self, request: ChatRequest, watcher: Watcher | None = None) -> Flow[Completion]:
         """The reply to a request. A refusal that shows a quirk adds it to `request.quirks`, and is tried again."""
         # A schema can be what kills an engine, so the caller decides whether one is sent again after a crash.
-        retry = ON_TRANSIENT if request.mode in SCHEMA_MODES else ON_TRANSIENT_OR_CRASH
+        worth_it = is_transient if request.mode in SCHEMA_MODES else is_transient_or_crash
         while True:
             try:
-                return (yield from retrying(lambda: self._send(request, watcher), retry, self._retry_limit()))
+                return (yield from self._retrying(lambda: self._send(request, watcher), worth_it))
             except ServerError as error:
                 quirk = _new_quirk(request, error)
                 if quirk is None:
@@ -57,8 +60,26 @@ class RequestContext:
                 request.stream = True
             raise
 
-    def _retry_limit(self) -> RetryLimit:
-        return RetryLimit(self.retries, self.deadline, self.throttle)
+    def _retrying(self, send: Callable[[], Flow[T]], worth_it: Callable[[BaseException], bool]) -> Flow[T]:
+        retries: Retries | None = None
+        first_failure: ServerError | None = None
+        successes = self._batch_successes()
+        while True:
+            try:
+                return (yield from send())
+            except (ServerError, DeadlineExceeded) as error:
+                if first_failure:
+                    error.add_note(f"The first failure: {first_failure}")
+                if isinstance(error, DeadlineExceeded):
+                    raise
+                first_failure = first_failure or error
+                retries = retries or Retries(worth_it, self.retries, self.deadline)
+                pause = retries.pause_after(error, others_got_through=self._batch_successes() > successes)
+            successes = self._batch_successes()
+            yield Sleep(pause)
+
+    def _batch_successes(self) -> int:
+        return self.throttle.successes if self.throttle else 0
 
 
 def _new_quirk(request: ChatRequest, error: ServerError) -> Symptom | None:

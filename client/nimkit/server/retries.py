@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential, wait_random
+from tenacity import DoSleep, RetryCallState, Retrying, retry_if_exception, wait_exponential, wait_random
 
-from nimkit.errors import DeadlineExceeded, ServerBusy, ServerError, ServerUnreachable
+from nimkit.errors import ServerBusy, ServerError, ServerUnreachable
 from nimkit.protocol.faults import is_crash
-from nimkit.server.throttle import Throttle
-from nimkit.types.steps import Deadline, Flow, Sleep
-
-T = TypeVar("T")
+from nimkit.types.steps import Deadline
 
 log = logging.getLogger("nimkit")
 
@@ -25,58 +21,40 @@ def is_transient(error: BaseException) -> bool:
     return isinstance(error, ServerBusy | ServerUnreachable)
 
 
-ON_TRANSIENT = retry_if_exception(is_transient)
-ON_TRANSIENT_OR_CRASH = retry_if_exception(lambda error: is_transient(error) or is_crash(error))
+def is_transient_or_crash(error: BaseException) -> bool:
+    return is_transient(error) or is_crash(error)
 
 
-def retrying(send: Callable[[], Flow[T]], retry: retry_if_exception, limit: RetryLimit) -> Flow[T]:
-    pauses: list[float] = []  # tenacity cannot yield a step, so its sleep only notes the pause
-    for attempt in Retrying(sleep=pauses.append, stop=limit, wait=_pause, retry=retry, reraise=True):
-        with attempt:
-            if pauses:
-                log.info("asking again in %.1f s: %s", pauses[-1], limit.failures[-1])
-                yield Sleep(pauses[-1])
-            try:
-                return (yield from send())
-            except (ServerError, DeadlineExceeded) as error:
-                if limit.failures:
-                    error.add_note(f"The first failure: {limit.failures[0]}")
-                raise
-    raise AssertionError("tenacity ends by raising")
+class Retries:
+    """Of one request, from its first failure on. It steps through tenacity's policy, since a flow cannot sleep."""
 
-
-class RetryLimit:
-    """Tells tenacity to stop once one request has used up its retries or its time."""
-
-    def __init__(self, retries: int, deadline: Deadline, throttle: Throttle | None) -> None:
-        self._retries = retries
+    def __init__(self, worth_it: Callable[[BaseException], bool], limit: int, deadline: Deadline) -> None:
+        self._limit = limit
         self._deadline = deadline
-        self._throttle = throttle
-        self._successes = self._batch_successes()
         self._spent = 0
-        self.failures: list[ServerError] = []
+        self._policy = Retrying(retry=retry_if_exception(worth_it), wait=_pause, stop=self._is_over, reraise=True)
+        self._state = RetryCallState(self._policy, fn=None, args=(), kwargs={})
 
-    def __call__(self, state: RetryCallState) -> bool:
-        failure = _failure(state)
-        self.failures.append(failure)
+    def pause_after(self, error: ServerError, *, others_got_through: bool) -> float:
+        """The seconds to wait before the next try. If there is to be none, the error is raised."""
         # While the rest of a batch gets through, "busy" only means that it was not this call's turn.
-        others_got_through = self._batch_successes() > self._successes
-        is_waiting_its_turn = isinstance(failure, ServerBusy) and others_got_through
-        has_turns_left = state.attempt_number < _TURNS_PER_RETRY * self._retries
+        is_waiting_its_turn = isinstance(error, ServerBusy) and others_got_through
+        has_turns_left = self._state.attempt_number < _TURNS_PER_RETRY * self._limit
         if not (is_waiting_its_turn and has_turns_left):
             self._spent += 1
-        self._successes = self._batch_successes()
-        return self._spent > self._retries or state.upcoming_sleep >= self._deadline.left()
+        self._policy.begin()  # it keeps statistics by thread, and a flow may move to another
+        self._state.set_exception((type(error), error, error.__traceback__))
+        pause = self._policy.iter(self._state)
+        assert isinstance(pause, DoSleep)
+        self._state.prepare_for_next_attempt()
+        log.info("asking again in %.1f s: %s", pause, error)
+        return float(pause)
 
-    def _batch_successes(self) -> int:
-        return self._throttle.successes if self._throttle else 0
+    def _is_over(self, state: RetryCallState) -> bool:
+        return self._spent > self._limit or state.upcoming_sleep >= self._deadline.left()
 
 
 def _pause(state: RetryCallState) -> float:
-    return max(_BACKOFF(state), _failure(state).retry_after or 0)
-
-
-def _failure(state: RetryCallState) -> ServerError:
     error = state.outcome and state.outcome.exception()
     assert isinstance(error, ServerError)
-    return error
+    return max(_BACKOFF(state), error.retry_after or 0)
