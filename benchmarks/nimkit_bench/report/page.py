@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from nimkit_bench import wording
 from nimkit_bench.records import OUTCOMES, VALID
 from nimkit_bench.report import charts, tables
 from nimkit_bench.summary.cells import Figures
+from nimkit_jobs.pages import render
 
 
 def page(summary: Figures) -> str:
-    templates = Environment(
-        loader=PackageLoader(__package__, "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     failures = [kind for kind in OUTCOMES if kind not in VALID]
     seen = [kind for kind in failures if any(kind in row["outcomes"] for row in summary["modes"])]
     context = {"run": summary, "kinds": seen, "tables": tables, "charts": charts, "say": wording}
-    return templates.get_template("report.html").render(context)
+    return render("nimkit_bench.report", "report.html", context)
