@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from time import monotonic
 from typing import Any
 
@@ -13,29 +12,16 @@ from nimkit.protocol import routes
 from nimkit.transport.async_driver import within
 from nimkit.types.steps import Deadline
 from nimkit_gateway.admission import Admission, Slot
+from nimkit_gateway.dispatch import Dispatch
 from nimkit_gateway.errors import GatewayError
-from nimkit_gateway.guarantee import guarantee
-from nimkit_gateway.isolation import read_safely
 from nimkit_gateway.keys import Keys
 from nimkit_gateway.limits import Limits
-from nimkit_gateway.relay import relay
+from nimkit_gateway.operations import Operation, find_operation, unknown_path
 from nimkit_gateway.state import RequestState
 from nimkit_gateway.telemetry import Telemetry
 from nimkit_gateway.upstream import Upstream
 from nimkit_gateway.workers import Workers
 
-_METHOD_OF_ROUTE = {
-    routes.CHAT: "POST",
-    routes.COMPLETIONS: "POST",
-    routes.RESPONSES: "POST",
-    routes.EMBEDDINGS: "POST",
-    routes.RANKING: "POST",
-    routes.MODELS: "GET",
-    routes.VERSION: "GET",
-    routes.METADATA: "GET",
-    routes.STATUS: "GET",
-}
-_STATUS_PATH = re.compile(routes.STATUS.format(id="[A-Za-z0-9-]{1,64}"))
 _QUIET_SECONDS = 1.0
 
 
@@ -56,15 +42,17 @@ class Gateway:
         state = RequestState(request, write_seconds=self._limits.deadline, closing=self._is_draining)
         if request.path in (routes.LIVE, routes.READY) and request.method in ("GET", "HEAD"):
             return await self._health(state)
+        operation, path_id = find_operation(request.path)
         try:
-            return await self._admit(state)
+            return await self._admit(state, operation, path_id)
         except (asyncio.CancelledError, ConnectionError):
             if state.outcome == "passed":
                 state.outcome = "disconnected"
             raise asyncio.CancelledError from None
         except Exception as error:
             failure = state.fail(error)
-            return state.json(failure.body(), failure.status, failure.headers())
+            body = operation.error_body(failure) if operation else failure.body()
+            return state.json(body, failure.status, failure.headers())
         finally:
             self.telemetry.record(state)
 
@@ -89,45 +77,42 @@ class Gateway:
                 return _not_ready(state, "The model server is not ready.")
         return state.json({"object": "health.response", "message": "ok"})
 
-    async def _admit(self, state: RequestState) -> web.StreamResponse:
+    async def _admit(self, state: RequestState, operation: Operation | None, path_id: str) -> web.StreamResponse:
         caller = state.caller = self._identify(state.request)
-        route = state.route = _route(state.request)
+        if operation is None:
+            raise unknown_path()
+        if state.request.method != operation.method:
+            raise GatewayError(405, "unknown_route", f"{operation.path} takes {operation.method}.")
+        state.route = operation.path
         try:
             with self._admission.slot(caller) as slot:
-                return await self._serve(state, route, slot)
+                return await self._serve(state, operation, path_id, slot)
         finally:
             self._last_served = monotonic()
 
     def _identify(self, request: web.BaseRequest) -> str:
         if self._keys is None:
             return request.remote or ""
-        return self._keys.caller(request.headers.get("Authorization", ""))
+        return self._keys.caller(_key(request))
 
-    async def _serve(self, state: RequestState, route: str, slot: Slot) -> web.StreamResponse:
-        seconds = self._limits.deadline
-        if state.request.method == "GET":
-            return await relay(state, self._upstream, None, longest_silence=seconds)
-        body = await self._admission.read_body(state.request, slot)
-        deadline = Deadline(seconds)  # from here, since the wait for a worker counts too
+    async def _serve(self, state: RequestState, operation: Operation, path_id: str, slot: Slot) -> web.StreamResponse:
+        body = b""
+        if operation.method == "POST":
+            body = await self._admission.read_body(state.request, slot)
+        deadline = Deadline(self._limits.deadline)  # from here, since the wait for a worker counts too
 
         async def offload(*job: Any) -> Any:
             return await within(deadline, self.workers.run(slot.caller.worker_lock, *job))
 
-        constrained = await read_safely(route, body, offload)
-        if constrained is None:
-            return await relay(state, self._upstream, body, longest_silence=seconds)
-        return await guarantee(state, constrained, self._upstream, offload, deadline)
+        return await operation.handle(Dispatch(state, body, path_id, deadline, offload, self._upstream))
 
 
 def _not_ready(state: RequestState, why: str) -> web.Response:
     return state.json(GatewayError(503, "not_ready", why).body(), 503)
 
 
-def _route(request: web.BaseRequest) -> str:
-    route = routes.STATUS if _STATUS_PATH.fullmatch(request.path) else request.path
-    if route not in _METHOD_OF_ROUTE:
-        listed = ", ".join(_METHOD_OF_ROUTE)
-        raise GatewayError(404, "unknown_route", f"The gateway forwards only these routes: {listed}.")
-    if request.method != _METHOD_OF_ROUTE[route]:
-        raise GatewayError(405, "unknown_route", f"{route} takes {_METHOD_OF_ROUTE[route]}.")
-    return route
+def _key(request: web.BaseRequest) -> str:
+    scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return key
+    return request.headers.get("X-Api-Key", "")  # where clients of the Messages API put it

@@ -10,26 +10,31 @@ from typing import Any
 import orjson
 from aiohttp import web
 
-from nimkit.engine import Call, Report, Settings, Tools, run_call
-from nimkit.transport.async_driver import AsyncDriver
+from nimkit.engine import Call, Settings, Tools
 from nimkit.types.steps import Deadline
-from nimkit_gateway.answers import Answer, summary
-from nimkit_gateway.isolation import Offload, compile_contract, judge_safely
+from nimkit_gateway.answers import Answer
+from nimkit_gateway.dispatch import Dispatch
+from nimkit_gateway.isolation import Offload, compile_contract, judge_safely, read_safely
+from nimkit_gateway.plain import PlainRequest
 from nimkit_gateway.requests import ConstrainedRequest
+from nimkit_gateway.routing import Route
 from nimkit_gateway.state import RequestState
 from nimkit_gateway.token_limit import token_limit
-from nimkit_gateway.upstream import Upstream
 
 KEEP_ALIVE_SECONDS = 1.0
 
 
-async def guarantee(
-    state: RequestState, request: ConstrainedRequest, upstream: Upstream, offload: Offload, deadline: Deadline
-) -> web.StreamResponse:
-    call = await _call_for(state, request, offload, deadline)  # a bad schema is a 400, also for a stream
+async def relay_or_guarantee(dispatch: Dispatch) -> web.StreamResponse:
+    state = dispatch.state
+    request = await read_safely(state.request.path, dispatch.body, dispatch.offload)
+    route = await dispatch.route(request.model)
+    if isinstance(request, PlainRequest):
+        return await dispatch.relay(route, request)
+    # A bad schema is a 400, also for a stream.
+    call = await _call_for(state, request, dispatch.offload, dispatch.deadline)
     if request.stream:
-        return await _stream(state, request, call, upstream)
-    answer = await _answer(state, request, call, upstream)
+        return await _stream(dispatch, route, request, call)
+    answer = await _answer(dispatch, route, request, call)
     return await state.send_json(answer.completion())
 
 
@@ -52,26 +57,18 @@ async def _call_for(
     return Call(contract, request.messages, settings, tools=tools, judge=judge)
 
 
-async def _answer(state: RequestState, request: ConstrainedRequest, call: Call[Any], upstream: Upstream) -> Answer:
-    def note(report: Report[Any]) -> None:
-        state.summary = summary(report.attempts)
-        state.downgrades = report.downgrades
-
-    async with upstream.pool(is_probe=state.is_probe) as pool:
-        report = await AsyncDriver(pool, run_call(call, upstream.caller(state.caller), on_end=note)).run()
-    if report.error is not None:
-        raise report.error
+async def _answer(dispatch: Dispatch, route: Route, request: ConstrainedRequest, call: Call[Any]) -> Answer:
+    report = await dispatch.run(route, call)
     if report.result is not None:
-        state.outcome = "valid"
+        dispatch.state.outcome = "valid"
     return Answer(report, bare=request.constraint.bare)
 
 
-async def _stream(
-    state: RequestState, request: ConstrainedRequest, call: Call[Any], upstream: Upstream
-) -> web.StreamResponse:
+async def _stream(dispatch: Dispatch, route: Route, request: ConstrainedRequest, call: Call[Any]) -> web.StreamResponse:
+    state = dispatch.state
     response = await state.begin_stream(200, {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
     try:
-        answer = await _keeping_alive(state, response, _answer(state, request, call, upstream))
+        answer = await _keeping_alive(state, response, _answer(dispatch, route, request, call))
         events = list(answer.chunks(with_usage=request.wants_usage))
     except ConnectionError:
         raise

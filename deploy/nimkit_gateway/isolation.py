@@ -14,6 +14,7 @@ from nimkit.engine import ContractSummary, Judgement, Submission, judge
 from nimkit.schema import Contract, contract_for
 from nimkit.types.steps import Await, Deadline, Flow
 from nimkit_gateway.limits import KIB
+from nimkit_gateway.plain import PlainRequest
 from nimkit_gateway.requests import ConstrainedRequest, read_request
 
 Offload: TypeAlias = Callable[..., Awaitable[Any]]
@@ -31,10 +32,10 @@ _CHEAP_KEYWORDS = frozenset(
 )
 
 
-async def read_safely(route: str, body: bytes, offload: Offload) -> ConstrainedRequest | None:
+async def read_safely(route: str, body: bytes, offload: Offload) -> ConstrainedRequest | PlainRequest:
     if len(body) <= _SMALL_BODY:
         return read_request(route, body)
-    request: ConstrainedRequest | None = await offload(read_request, route, body)
+    request: ConstrainedRequest | PlainRequest = await offload(read_request, route, body)
     return request
 
 

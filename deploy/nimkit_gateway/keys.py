@@ -30,7 +30,7 @@ class Keys:
             advice = "Set NIMKIT_GATEWAY_KEYS, or give --keys-file with one key a line; --open lets everyone in."
             raise UsageError(f"{cause}. {advice}")
 
-    def caller(self, authorization: str) -> str:
+    def caller(self, key: str) -> str:
         """A name for the bearer that is fit for a log. Digests are compared, so timing tells nothing of a key."""
         try:
             self._reload()
@@ -39,9 +39,8 @@ class Keys:
                 log.error("no key from the file is accepted: %s", error)
             self._text = None
             self._in_file = frozenset()
-        scheme, _, key = authorization.partition(" ")
         digest = _digest(key.strip())
-        if scheme.lower() != "bearer" or not (digest in self._listed or digest in self._in_file):
+        if not (digest in self._listed or digest in self._in_file):
             raise GatewayError(401, "invalid_api_key", "Send a valid key, in the header `Authorization: Bearer KEY`.")
         return digest[:12]
 

@@ -23,6 +23,7 @@ from nimkit.types.messages import as_messages
 from nimkit_gateway import limits
 from nimkit_gateway.constraints import Body, Constraint, fold, one_constraint, take_constraint_fields
 from nimkit_gateway.errors import invalid, too_large, unsupported
+from nimkit_gateway.plain import PlainRequest
 
 _UNCOVERED = {
     **dict.fromkeys(COUNT_FIELDS, "one answer is validated; send a request for each"),
@@ -60,12 +61,11 @@ class ConstrainedRequest:
     """All the rest, which goes to the server as it is."""
 
 
-def read_request(route: str, raw: bytes) -> ConstrainedRequest | None:
-    """None for a request with no constraint."""
+def read_request(route: str, raw: bytes) -> ConstrainedRequest | PlainRequest:
     body = _decode(raw)
     fields = list(take_constraint_fields(body))
     if not fields:
-        return None
+        return PlainRequest.of(body)
     if route != routes.CHAT:
         raise unsupported(fields[0].param, f"a constraint is guaranteed on {routes.CHAT} only")
     rest = {name: value for name, value in body.items() if value is not None}

@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 from aiohttp import web
 
-from nimkit import Downgrade
+from nimkit import Downgrade, Usage
 from nimkit.transport.http import PROBE_HEADER
 from nimkit_gateway.errors import GatewayError, gateway_error
 
@@ -33,6 +33,9 @@ class RequestState:
     outcome: str = "passed"
     summary: Mapping[str, Any] = field(default_factory=dict)
     downgrades: Sequence[Downgrade] = ()
+    usage: Usage = field(default_factory=Usage)
+    headers: dict[str, str] = field(default_factory=dict)
+    """Of the gateway's own, for whichever reply is sent."""
     bug: Exception | None = None
 
     @property
@@ -98,6 +101,6 @@ class RequestState:
 
     def _add_own_headers(self, response: web.StreamResponse) -> None:
         self.status = response.status
-        response.headers.update(_GATEWAY_HEADER)
+        response.headers.update(_GATEWAY_HEADER | self.headers)
         if self.closing:
             response.force_close()

@@ -45,9 +45,9 @@ async def test_a_file_is_rotated_without_a_restart_and_never_fails_open(serve, t
 def test_a_file_as_people_save_it(tmp_path, text):
     (file := tmp_path / "keys").write_bytes(text.encode())
     keys = Keys(file=file)
-    assert keys.caller("Bearer a") != keys.caller("bearer b")
+    assert keys.caller("a") != keys.caller("b")
     with pytest.raises(Exception, match="valid key"):
-        keys.caller("Bearer Eve")
+        keys.caller("Eve")
 
 
 @pytest.mark.parametrize("text", ["", "s3cret;other", "s3cret other", '"s3cret"', "Our keys\ns3cret"])

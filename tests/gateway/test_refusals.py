@@ -7,6 +7,7 @@ import pytest
 
 from nimkit.protocol.routes import CHAT as CHAT_ROUTE
 from nimkit_gateway.errors import GatewayError
+from nimkit_gateway.plain import PlainRequest
 from nimkit_gateway.requests import read_request
 from tests.gateway.support import CHAT, ORDER, chat, error, json_schema
 
@@ -82,7 +83,7 @@ def test_a_constraint_that_cannot_be_guaranteed_is_refused_by_name(fields, param
 )
 def test_an_option_that_the_guarantee_cannot_cover_is_refused_only_beside_a_constraint(name, value):
     assert refusal(chat(guided_json=ORDER, **{name: value})).param == name
-    assert read_request(CHAT_ROUTE, json.dumps(chat(**{name: value})).encode()) is None
+    assert isinstance(read_request(CHAT_ROUTE, json.dumps(chat(**{name: value})).encode()), PlainRequest)
 
 
 @pytest.mark.parametrize(
