@@ -1,6 +1,8 @@
 import asyncio
 import json
 
+import pytest
+
 from nimkit import AsyncClient
 from nimkit_jobs.batch.job import Job
 from nimkit_jobs.batch.rows import Source
@@ -38,3 +40,12 @@ def asked(mock):
     prompts = sorted(body["messages"][-1]["content"] for body in mock.requests)
     mock.requests.clear()
     return prompts
+
+
+def write_parquet(path, rows):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    parquet.write_table(arrow.Table.from_pylist(rows) if isinstance(rows, list) else rows, path)
+
+
+def read_parquet(path):
+    return pytest.importorskip("pyarrow.parquet").read_table(path)

@@ -92,6 +92,11 @@ def table_header(name: str, top: list[tuple[int, str]], columns: Columns) -> Hea
     return _only_column(name, top, columns)
 
 
+def first_header(top: list[tuple[int, str]]) -> Header:
+    """The header of a table that must begin with it."""
+    return _widest(*top[0])
+
+
 def header_of_text(name: str, top: list[tuple[int, str]], columns: Columns) -> Header | None:
     """The header of a file that may as well have one prompt a line."""
     line, text = top[0]

@@ -12,6 +12,8 @@ from nimkit.errors import UsageError
 from nimkit_jobs.batch.header import NO_SEPARATOR, Columns, Header, folded
 from nimkit_jobs.text_file import TextFile
 
+TABLE_SUFFIXES = (".csv", ".tsv")
+
 _LONGEST_CELL = 2**26
 _FENCE = "```"
 _INCHES = re.compile(r'\d"$')
@@ -37,10 +39,12 @@ class Table:
         self.long_rows = 0
         """How many have gone over several lines so far."""
         self.first_long_row: _Record | None = None
-        self.names = ["prompt"]
+        written = list(columns.required)
         if not header.stands_for_prompt:
             # Read again as a record, since a quoted name may go on over several lines.
-            self.names = [folded(cell) for cell in next(self._records()).cells]
+            written = next(self._records()).cells
+        self.names = list(map(folded, written))
+        self.written_names = {folded(name): name.strip() for name in written if name.strip()}
         self._width = max(place for place, name in enumerate(self.names, 1) if name)
         for name in sorted(columns.known_in(self.names)):
             if self.names.count(name) > 1:
