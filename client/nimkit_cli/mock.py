@@ -46,6 +46,7 @@ def mock(
     calls_as_text: Annotated[str | None, _flag("CALLS_AS_TEXT", "Leave tool calls in the text: hermes")] = None,
     adapters: Annotated[list[str] | None, _flag("ADAPTERS", "Names of LoRA adapters to serve too.")] = None,
     script_only: Annotated[bool, _flag("SCRIPT_ONLY", "Refuse requests once the script has run out.")] = False,
+    from_source: Annotated[bool, _flag("FROM_SOURCE", "Answer with pieces of the user's text, for extract.")] = False,
 ) -> None:
     """Serve a stand-in for NIM that needs no GPU, and print its URL. Its replies are made up."""
     given = dict(locals())

@@ -1,12 +1,17 @@
 """A plausible value for a schema. It is only a draft: the grammar and the validator may still refuse it."""
 
+import json
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from random import Random
 from typing import Any
 from urllib.parse import unquote
+
+import jsonschema_rs
 
 from nimkit_mock.patterns import matching
 from nimkit_mock.words import formatted, phrase
@@ -23,6 +28,14 @@ Schema = dict[str, Any]
 
 class TooLarge(Exception):
     """The schema asks for megabytes, so another try is not worth its time."""
+
+
+@lru_cache(maxsize=256)
+def validator(schema: str) -> Callable[[Any], bool]:
+    try:
+        return jsonschema_rs.validator_for(json.loads(schema), offline=True, validate_formats=True).is_valid
+    except (ValueError, jsonschema_rs.ReferencingError):
+        return lambda _: True
 
 
 class Drafter:
@@ -80,10 +93,13 @@ class Drafter:
             if branches := schema.pop(keyword, None):
                 if full:
                     branches = [branch for branch in branches if branch != {"type": "null"}] or branches
-                parts.append(self._random.choice(branches))
+                parts.append(self._branch(branches))
         for part in parts:
             schema = _merge(schema, self._flatten(part, full=full))
         return schema
+
+    def _branch(self, branches: list[Any]) -> Any:
+        return self._random.choice(branches)
 
     def _resolve(self, reference: str) -> Any:
         node = self._root

@@ -9,11 +9,13 @@ from typing import Any
 from zlib import crc32
 
 from nimkit_mock.damage import DAMAGE, Answer
+from nimkit_mock.draft import validator
 from nimkit_mock.errors import BadGrammar
 from nimkit_mock.grammar import compiled
+from nimkit_mock.quoting import source_in
 from nimkit_mock.request import CompletionRequest
 from nimkit_mock.script import Fault, Reply, Script, ToolCall, as_reply
-from nimkit_mock.writer import schema_in, validator, write
+from nimkit_mock.writer import quote, schema_in, write
 
 _VARIANTS = 8  # answers to one schema: few enough to be cached, and chosen by the prompt alone
 _REMEMBERED = 1024
@@ -25,7 +27,8 @@ class Model:
     def __init__(self, script: Script, injected: Counter[str], seed: int) -> None:
         self._script, self._injected = script, injected
         self.random = Random(seed)
-        self._spoilt: dict[str, None] = {}
+        self._spoilt: dict[str, str] = {}
+        """By the start of each spoilt reply, the source that it answered. A repair may not repeat that."""
 
     def answer(self, request: CompletionRequest) -> tuple[Reply, Fault | None]:
         if request.constraint:
@@ -67,13 +70,20 @@ class Model:
             reply = Reply(tool_calls=[_tool_call(request, seed)])
         else:
             asked = schema_in(request.messages)
-            reply = write(asked, request.constraint, seed, request.settings.prose_words)
+            reply = self._undamaged(request, asked, seed)
             kind = self._draw(request.settings.damage) if may_spoil else None
-            if kind and not self._is_repair(request):
+            if kind and self._source_of_repair(request) is None:
                 reply = self._spoil(request, reply, kind, asked, seed) or reply
         if _thinks(request):
             return replace(reply, reasoning=_THOUGHT)
         return reply
+
+    def _undamaged(self, request: CompletionRequest, asked: str | None, seed: int) -> Reply:
+        if request.settings.from_source and not request.is_probe:
+            source = self._source_of_repair(request) or source_in(request.messages)
+            if reply := quote(asked, request.constraint, seed, source):
+                return reply
+        return write(asked, request.constraint, seed, request.settings.prose_words)
 
     def _spoil(self, request: CompletionRequest, good: Reply, kind: str, asked: str | None, seed: int) -> Reply | None:
         constraint, settings = request.constraint, request.settings
@@ -103,18 +113,18 @@ class Model:
         self._remember(text.strip()[:_QUOTED], request)
         return reply
 
-    def _remember(self, quote: str, request: CompletionRequest) -> None:
-        if not any(quote in text for _, text in request.messages):
-            self._spoilt[quote] = None
+    def _remember(self, start: str, request: CompletionRequest) -> None:
+        if not any(start in text for _, text in request.messages):
+            self._spoilt[start] = source_in(request.messages) if request.settings.from_source else ""
             if len(self._spoilt) > _REMEMBERED:
                 del self._spoilt[next(iter(self._spoilt))]
 
-    def _is_repair(self, request: CompletionRequest) -> bool:
-        """A request at temperature 0 that shows the model one of its own spoilt replies."""
+    def _source_of_repair(self, request: CompletionRequest) -> str | None:
+        """A repair is a request at temperature 0 that shows the model one of its own spoilt replies."""
         if request.body.get("temperature") != 0:
-            return False
+            return None
         recent = "\n".join(text for _, text in request.messages[-2:])
-        return any(quote in recent for quote in self._spoilt)
+        return next((source for start, source in self._spoilt.items() if start in recent), None)
 
 
 def _is_json(text: str) -> bool:

@@ -5,7 +5,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
+from math import log
 from typing import Any
+from zlib import crc32
 
 from nimkit_mock import quirks
 from nimkit_mock.request import CompletionRequest
@@ -106,6 +108,8 @@ class Output:
         if calls := self._reply.tool_calls:
             message["tool_calls"] = [self._tool_call(index, call.text) for index, call in enumerate(calls)]
         choice = self._choice("message", message, self.finish_reason)
+        if self._request.wants_logprobs:
+            choice["logprobs"] = self._logprobs(self._reply.text or "")
         return encode(self._envelope("chat.completion", [choice]) | {"usage": self._usage()})
 
     def events(self) -> Iterator[tuple[int, bytes]]:
@@ -123,7 +127,11 @@ class Output:
             for start in range(0, len(text), size):
                 piece = text[start : start + size]
                 made += settings.tokens(len(piece))
-                yield made, before + encode(piece) + after
+                if "content" in delta and self._request.wants_logprobs:
+                    choice = self._choice("delta", {"content": piece}, None) | {"logprobs": self._logprobs(piece)}
+                    yield made, event(self._envelope("chat.completion.chunk", [choice]))
+                else:
+                    yield made, before + encode(piece) + after
         if "call_streamed_twice" in settings.quirks:
             calls = self._reply.tool_calls
             for index, call in enumerate(calls):
@@ -151,6 +159,18 @@ class Output:
     def _choice(self, key: str, message: dict[str, Any], finish_reason: str | None) -> dict[str, Any]:
         said = {key: message} if self._request.is_chat else {"text": message.get("content") or ""}
         return {"index": 0, **said, "logprobs": None, "finish_reason": finish_reason}
+
+    def _logprobs(self, text: str) -> dict[str, Any]:
+        """Made up: each token has a probability from 0.6 to 1, which its text decides."""
+        size = self._request.settings.token_chars
+        entries = []
+        for start in range(0, len(text), size):
+            token = text[start : start + size]
+            data = token.encode(errors="replace")
+            doubt = (crc32(data) % 1000 / 1000) ** 4  # most tokens are near to certain
+            entry = {"token": token, "logprob": log(1 - 0.4 * doubt), "bytes": list(data)}
+            entries.append(entry | {"top_logprobs": [entry] if self._request.body.get("top_logprobs") else []})
+        return {"content": entries}
 
     def _envelope(self, kind: str, choices: list[dict[str, Any]]) -> dict[str, Any]:
         return {

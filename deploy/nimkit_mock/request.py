@@ -34,6 +34,10 @@ class CompletionRequest:
     def uses_tool_parser(self) -> bool:
         return bool(self.body.get("tools")) and self.body.get("tool_choice") in (None, "auto")
 
+    @property
+    def wants_logprobs(self) -> bool:
+        return self.is_chat and self.body.get("logprobs") is True
+
     def stream_option(self, name: str) -> bool:
         options = self.body.get("stream_options")
         return isinstance(options, dict) and bool(options.get(name))

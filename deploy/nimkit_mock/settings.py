@@ -51,6 +51,7 @@ class Settings:
     calls_as_text: str | None = None
     adapters: Sequence[str] = ()
     script_only: bool = False
+    from_source: bool = False
 
     def __post_init__(self) -> None:
         _check_choice("profile", self.profile, PROFILES)

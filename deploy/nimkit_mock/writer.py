@@ -2,18 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from random import Random
 from typing import Any
 
-import jsonschema_rs
-
-from nimkit_mock.draft import Drafter, TooLarge
+from nimkit_mock.draft import Drafter, TooLarge, validator
 from nimkit_mock.grammar import ANY_JSON, ANY_OBJECT, Constraint, compiled
 from nimkit_mock.patterns import matching
+from nimkit_mock.quoting import Quoter
 from nimkit_mock.script import Reply
+from nimkit_mock.short_type import INTRODUCTION, read_short_type
 from nimkit_mock.words import sentence
 
 _DRAFTS = 6
@@ -34,9 +34,24 @@ def schema_in(messages: list[tuple[str, str]]) -> str | None:
     """The JSON Schema that a model would answer: the last in the instructions, else the user's, else a tool's."""
     for roles in (("system", "developer"), ("user",), ("tool",)):
         for role, text in reversed(messages):
-            if role in roles and (found := _last_schema(text)):
+            if role in roles and (found := _short_type(text) or _last_schema(text)):
                 return found
     return None
+
+
+def _short_type(text: str) -> str | None:
+    _, introduction, written = text.partition(INTRODUCTION)
+    if not introduction:
+        return None
+    return _as_json_schema(written)
+
+
+@lru_cache(maxsize=256)
+def _as_json_schema(short_type: str) -> str | None:
+    schema = read_short_type(short_type)
+    if schema is None:
+        return None
+    return json.dumps(schema)
 
 
 def _last_schema(text: str) -> str | None:
@@ -62,14 +77,6 @@ def _is_schema(value: dict[str, Any]) -> bool:
 
 
 @lru_cache(maxsize=256)
-def validator(schema: str) -> Callable[[Any], bool]:
-    try:
-        return jsonschema_rs.validator_for(json.loads(schema), offline=True, validate_formats=True).is_valid
-    except (ValueError, jsonschema_rs.ReferencingError):
-        return lambda _: True
-
-
-@lru_cache(maxsize=256)
 def write(asked: str | None, constraint: Constraint | None, seed: int, prose_words: int) -> Reply:
     random = Random(seed)
     if constraint is None:
@@ -86,6 +93,19 @@ def write(asked: str | None, constraint: Constraint | None, seed: int, prose_wor
     return Reply(text, "length")
 
 
+def quote(asked: str | None, constraint: Constraint | None, seed: int, source: str) -> Reply | None:
+    """An answer made of pieces of the source. None if there is no schema, or its constraint refuses the answer."""
+    schemas = [asked]
+    if constraint and constraint.kind == "json":
+        schemas.append(constraint.source)
+    for schema in filter(None, schemas):
+        with suppress(TooLarge, *_NO_DRAFT):
+            text = json.dumps(Quoter(json.loads(schema), Random(seed), source).answer(), ensure_ascii=False)
+            if constraint is None or compiled(constraint).allows(text):
+                return Reply(text)
+    return None
+
+
 def _candidates(asked: str | None, constraint: Constraint, random: Random, prose_words: int) -> Iterator[str]:
     if constraint.kind == "choice":
         yield str(random.choice(json.loads(constraint.source)))
@@ -93,9 +113,17 @@ def _candidates(asked: str | None, constraint: Constraint, random: Random, prose
         yield matching(constraint.source, random)
     elif constraint.kind == "json":
         yield from _drafts(asked, random)
+        if asked:  # a constraint may demand the fields that the prompt calls optional
+            yield from _drafts(json.dumps(json.loads(asked, object_hook=_with_all_required)), random)
         if constraint in (ANY_JSON, ANY_OBJECT):
             yield json.dumps({"answer": sentence(random, prose_words)})
         yield from _drafts(constraint.source, random)
+
+
+def _with_all_required(node: dict[str, Any]) -> dict[str, Any]:
+    if node.get("type") == "object" and isinstance(node.get("properties"), dict):
+        return node | {"required": list(node["properties"])}
+    return node
 
 
 def _drafts(schema: str | None, random: Random) -> Iterator[str]:

@@ -26,7 +26,7 @@ def test_a_missing_url_is_wrong_usage_and_a_dead_server_a_failure():
     assert done.stderr.startswith("error: ") and "Traceback" not in done.stderr
 
 
-def test_the_demo_shows_three_servers_a_truncation_and_a_repair():
+def test_the_demo_shows_an_invented_value_three_servers_a_truncation_and_a_repair():
     done = cli("demo")
     assert done.returncode == 0 and "mock" in done.stdout.splitlines()[0]
     assert [line.split()[1] for line in done.stdout.splitlines() if line.startswith("  mode")] == [
@@ -34,3 +34,5 @@ def test_the_demo_shows_three_servers_a_truncation_and_a_repair():
     ]  # fmt: skip
     assert "truncated" in done.stdout and "sent back for repair" in done.stdout
     assert done.stdout.count("Order(customer='Ada', item='bolt', quantity=14)") == 3
+    assert "dropped  $.due: the text does not state '2025-03-31'" in done.stdout
+    assert "Invoice(number='R-1042', total=1250.0, due=None)" in done.stdout
