@@ -23,6 +23,9 @@ class Stopwatch:
             self.last = now
             self.pieces += 1
 
+    def see_thought(self, text: str) -> None:
+        """Only its beginning is timed, which `see` is told."""
+
     def ms_per_token(self, completion: Completion) -> float | None:
         """The first piece ends the wait for the first token, so its tokens, about a piece's mean, are left out."""
         tokens = completion.usage.completion_tokens

@@ -109,6 +109,8 @@ class Call(Generic[T]):
     """The contract as the caller wrote it, for guardrails."""
     task: str = ""
     """What the model is told after the contract."""
+    shows_contract: bool = True
+    """If not, the model is told the task alone, for the caller's own prompt describes the answer."""
     stream: bool = False
     wants_logprobs: bool = False
     deadline: Deadline | None = None

@@ -27,6 +27,9 @@ class Partials:
     def see(self, text: str) -> Partial | None:
         return self._hand_out() if self._reader.feed(text) else None
 
+    def see_thought(self, text: str) -> None:
+        """A value in the thought may be a draft, so it is no partial."""
+
     def end(self) -> Partial | None:
         return self._hand_out() if self._reader.flush() else None
 

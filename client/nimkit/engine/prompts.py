@@ -17,15 +17,15 @@ def with_schema(
         f"{lead} one JSON value that conforms to this JSON Schema:\n{schema}\n"
         "Write the data, not the schema, and nothing else."
     )
-    return _with_instruction(messages, instruction, task)
+    return with_instruction(messages, instruction, task)
 
 
 def with_type(messages: Sequence[Message], type_text: str, task: str = "") -> list[Message]:
     """A grammar holds the form, but shows the model nothing. A short type says what the fields mean."""
-    return _with_instruction(messages, f"Answer in minified JSON of this type:\n{type_text}", task)
+    return with_instruction(messages, f"Answer in minified JSON of this type:\n{type_text}", task)
 
 
-def _with_instruction(messages: Sequence[Message], instruction: str, task: str) -> list[Message]:
+def with_instruction(messages: Sequence[Message], instruction: str, task: str = "") -> list[Message]:
     """It is the same for each call, so it goes first, where a prefix cache keeps it."""
     if task:
         instruction = f"{instruction}\n{task}"

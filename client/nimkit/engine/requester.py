@@ -10,7 +10,7 @@ from nimkit.engine.budget import Budget
 from nimkit.engine.call import Call, Progress, Tools
 from nimkit.engine.modes import Choice, ModeSelector
 from nimkit.engine.partials import Partials
-from nimkit.engine.prompts import with_schema, with_type
+from nimkit.engine.prompts import with_instruction, with_schema, with_type
 from nimkit.engine.repairs import Repair
 from nimkit.engine.transcript import Transcript
 from nimkit.errors import ContextOverflow, ModelNotFound, ServerError
@@ -130,7 +130,9 @@ class Requester:
         if repair:
             messages = repair.prompt(messages)
         has_broken_syntax = repair is not None and repair.kind == "respell"  # so no grammar was at work
-        if choice.proof and choice.mode in SCHEMA_MODES and not has_broken_syntax:
+        if not call.shows_contract:
+            messages = with_instruction(messages, call.task)
+        elif choice.proof and choice.mode in SCHEMA_MODES and not has_broken_syntax:
             messages = with_type(messages, form.type_text, call.task)
         else:
             messages = with_schema(messages, form.text, call.task, offers_tools=offers_tools)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,11 +86,13 @@ class _OpenCall:
 class StreamReader:
     """Gathers the deltas of one streamed completion."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_thought: Callable[[str], None] | None = None) -> None:
+        self._on_thought = on_thought
         self._events = EventSplitter()
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._refusal: list[str] = []
+        self._logprobs: list[Any] = []
         self._calls: list[_OpenCall] = []
         self._call_at: dict[object, _OpenCall] = {}
         self._usage: Mapping[str, Any] | None = None
@@ -135,21 +137,34 @@ class StreamReader:
             return None
         calls = distinct_calls(ToolCall(call.id, call.name, "".join(call.arguments)) for call in self._calls)
         text, reasoning, refusal = map("".join, (self._text, self._reasoning, self._refusal))
-        return Completion(text, self.finish_reason, read_usage(self._usage), reasoning, refusal, calls)
+        logprobs = {"content": self._logprobs} if self._logprobs else None
+        return Completion(text, self.finish_reason, read_usage(self._usage), reasoning, refusal, calls, logprobs)
 
     def _read_choice(self, choice: Mapping[str, Any]) -> str:
         if reason := choice.get("finish_reason"):
             self.finish_reason = normal_finish(reason)
+        if logprobs := choice.get("logprobs"):
+            self._read_logprobs(logprobs)
         delta = choice.get("delta") or {}
         text = delta.get("content")
         if type(text) is not str or len(delta) > 1:  # nearly every delta is text alone
             text = text_of(text)
-            self._keep(self._reasoning, reasoning_of(delta))
+            self._read_thought(reasoning_of(delta))
             self._keep(self._refusal, text_of(delta.get("refusal")))
             for fragment in delta.get("tool_calls") or ():
                 self._read_tool_fragment(fragment)
         self._keep(self._text, text)
         return text
+
+    def _read_thought(self, thought: str) -> None:
+        self._keep(self._reasoning, thought)
+        if thought and self._on_thought:
+            self._on_thought(thought)
+
+    def _read_logprobs(self, logprobs: Any) -> None:
+        match logprobs:
+            case {"content": list(tokens)}:
+                self._logprobs += tokens
 
     def _read_tool_fragment(self, entry: Mapping[str, Any]) -> None:
         fragment, index = read_tool_call(entry), entry.get("index")

@@ -33,6 +33,9 @@ class Watcher(Protocol):
     def see(self, text: str) -> Partial | None:
         """The answer grew by this text. An empty one stands for thought or a tool call."""
 
+    def see_thought(self, text: str) -> None:
+        """The thought of a streamed reply grew by this text."""
+
 
 def exchange(
     endpoint: Endpoint, request: ChatRequest, deadline: Deadline, watcher: Watcher | None = None
@@ -99,7 +102,8 @@ def _poll(response: Response, deadline: Deadline) -> Flow[Response]:
 
 
 def _read_stream(endpoint: Endpoint, deadline: Deadline, watcher: Watcher | None) -> Flow[Completion]:
-    reader, read = StreamReader(), Read(deadline)
+    reader = StreamReader(watcher.see_thought if watcher else None)
+    read = Read(deadline)
     try:
         while not reader.done:
             try:
