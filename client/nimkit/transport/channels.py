@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from asyncio import CancelledError
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
 import httpx
 
+from nimkit.transport.connection import Connection, OpenResponse, Request, socket_of
 from nimkit.transport.endpoint import Endpoint
-from nimkit.transport.http import AsyncPool, Connection, Pool, socket_of
+from nimkit.transport.http import AsyncPool, AsyncResponse, Pool, send_with, timeouts
 from nimkit.transport.limits import MAX_REPLY_BYTES, too_large
 from nimkit.transport.redaction import EventRedactor, Redactor
 from nimkit.transport.secrets import strike
@@ -19,7 +20,6 @@ from nimkit.transport.threads import in_background, wait_for
 from nimkit.transport.watchdog import Alarm
 from nimkit.types.steps import Deadline, Fetch, Response
 
-_BROKEN = (httpx.HTTPError, httpx.StreamError)
 _CONNECTED = (".connect_tcp.complete", ".connect_unix_socket.complete", ".start_tls.complete")
 _SHARED = (".response_closed.started", ".send_connection_init.started")  # back in its pool, or HTTP/2
 
@@ -27,9 +27,9 @@ _SHARED = (".response_closed.started", ".send_connection_init.started")  # back 
 class _Reply:
     """What the sync and the async channel do alike with a response."""
 
-    def __init__(self, endpoint: Endpoint, step: Fetch, response: httpx.Response) -> None:
+    def __init__(self, endpoint: Endpoint, step: Fetch, response: OpenResponse | AsyncResponse) -> None:
         self._endpoint = endpoint
-        self._status = response.status_code
+        self._status = response.status
         self._headers = _redacted_headers(endpoint, response.headers)
         self._body = bytearray()
         self.is_stream = self._status == 200 and "event-stream" in response.headers.get("content-type", "")
@@ -59,14 +59,18 @@ class _Reply:
         return safe
 
 
-def _redacted_headers(endpoint: Endpoint, headers: httpx.Headers) -> httpx.Headers:
+def _redacted_headers(endpoint: Endpoint, headers: Mapping[str, str]) -> Mapping[str, str]:
     secrets = endpoint.secrets.in_errors
     if not secrets:
         return headers
-    values = b"\n".join(value for _, value in headers.raw)
+    values = _raw("\n".join(headers.values()))
     if strike(secrets, values) == values:
         return headers
-    return httpx.Headers([(name, strike(secrets, value)) for name, value in headers.raw])
+    return httpx.Headers([(_raw(name), strike(secrets, _raw(value))) for name, value in headers.items()])
+
+
+def _raw(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 class Channel:
@@ -75,7 +79,7 @@ class Channel:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._connection: Connection | None = None
-        self._response: httpx.Response | None = None
+        self._response: OpenResponse | None = None
         self._reply: _Reply
         self._chunks: Iterator[bytes] = iter(())
         self._alarm = Alarm()
@@ -88,7 +92,7 @@ class Channel:
         self._check(step.deadline)
         self._hold_to(step.deadline)
         response = self._response = self._guarded(partial(self._send, step), step.deadline)
-        self._chunks = response.iter_bytes()
+        self._chunks = response.chunks
         self._reply = _Reply(self._pool.endpoint, step, response)
         if self._reply.is_stream:
             return self._reply.head()
@@ -132,24 +136,25 @@ class Channel:
             raise CancelledError
         deadline.check()
 
-    def _send(self, step: Fetch) -> httpx.Response:
-        request = self._pool.request(step, longest_silence=step.deadline.check())
+    def _send(self, step: Fetch) -> OpenResponse:
+        request = self._pool.request(step)
         if self._pool.client:  # it does not tell which of its connections a request takes
-            return self._send_in_background(partial(self._pool.client.send, stream=True), request, step.deadline)
+            return self._send_in_background(partial(send_with, self._pool.client), request, step.deadline)
         connection = self._connection = self._pool.take()
         open_socket = connection.open_socket()
         if open_socket is None:  # nothing can interrupt the lookup of a name
             return self._send_in_background(connection.send, request, step.deadline)
         self._alarm.guard(open_socket)
-        response = connection.send(request)
-        self._alarm.guard(socket_of(response.extensions.get("network_stream")))  # it may have had to reconnect
+        response = connection.send(request, timeouts(request, step.deadline.check()))
+        if response.socket is not open_socket:  # the connection to a proxy was made anew
+            self._alarm.guard(response.socket)
         return response
 
     def _send_in_background(
-        self, send: Callable[[httpx.Request], httpx.Response], request: httpx.Request, deadline: Deadline
-    ) -> httpx.Response:
-        request.extensions["trace"] = partial(_follow_socket, self._alarm)
-        sending = in_background(partial(send, request))
+        self, send: Callable[[Request, dict[str, Any]], OpenResponse], request: Request, deadline: Deadline
+    ) -> OpenResponse:
+        extensions = timeouts(request, deadline.check()) | {"trace": partial(_follow_socket, self._alarm)}
+        sending = in_background(partial(send, request, extensions))
         try:
             wait_for(sending, deadline)
         except BaseException:
@@ -158,8 +163,8 @@ class Channel:
             sending.add_done_callback(_discard)
             raise
         response = sending.result()
-        if response.http_version != "HTTP/2" and not response.is_closed:  # there, other calls share the socket
-            self._alarm.guard(socket_of(response.extensions.get("network_stream")))
+        if response.socket is not None:
+            self._alarm.guard(response.socket)
         return response
 
     def _next_chunk(self, deadline: Deadline) -> bytes:
@@ -170,7 +175,9 @@ class Channel:
     def _guarded(self, operation: Callable[[], Any], deadline: Deadline) -> Any:
         try:
             return operation()
-        except _BROKEN as error:
+        except Exception as error:
+            if not _is_broken_connection(error):
+                raise
             failure = self._pool.failure(error, deadline)
         self.hang_up()
         self._check(deadline)
@@ -185,7 +192,7 @@ def _follow_socket(alarm: Alarm, event: str, details: dict[str, Any]) -> None:
         alarm.guard(None)
 
 
-def _discard(sending: Future[httpx.Response]) -> None:
+def _discard(sending: Future[OpenResponse]) -> None:
     if sending.exception() is None:
         sending.result().close()
 
@@ -195,15 +202,18 @@ class AsyncChannel:
 
     def __init__(self, pool: AsyncPool) -> None:
         self._pool = pool
-        self._response: httpx.Response | None = None
+        self._response: AsyncResponse | None = None
         self._reply: _Reply
-        self._chunks: AsyncIterator[bytes]
+
+    @property
+    def has_arrived(self) -> bool:
+        """Whether the body is known to be here whole, so that no read will wait."""
+        return self._response is not None and self._response.has_arrived
 
     async def open(self, step: Fetch) -> Response:
         """Send a request, and leave the body of its response to `read`."""
         await self.hang_up()
         response = self._response = await self._send(step)
-        self._chunks = response.aiter_bytes()
         self._reply = _Reply(self._pool.endpoint, step, response)
         return self._reply.head()
 
@@ -226,11 +236,11 @@ class AsyncChannel:
 
     async def hang_up(self) -> None:
         response, self._response = self._response, None
-        if response is not None and not response.is_closed:
-            await response.aclose()
+        if response is not None:
+            await response.close()
 
-    async def _send(self, step: Fetch) -> httpx.Response:
-        request = self._pool.request(step, longest_silence=None)
+    async def _send(self, step: Fetch) -> AsyncResponse:
+        request = self._pool.request(step)
         try:
             return await self._pool.send(request)
         except Exception as error:
@@ -240,8 +250,10 @@ class AsyncChannel:
         raise failure
 
     async def _next_chunk(self, deadline: Deadline) -> bytes:
+        if self._response is None:
+            return b""
         try:
-            return await anext(self._chunks, b"")
+            return await self._response.read()
         except Exception as error:
             if not _is_broken_connection(error):
                 raise
@@ -251,5 +263,7 @@ class AsyncChannel:
 
 
 def _is_broken_connection(error: Exception) -> bool:
-    # httpx-aiohttp lets some of aiohttp's own errors through, such as a reply that is not HTTP.
-    return isinstance(error, _BROKEN) or type(error).__module__.startswith("aiohttp")
+    if isinstance(error, httpx.HTTPError | httpx.StreamError):
+        return True
+    # Neither library's errors have one base class, and neither is loaded until it is needed.
+    return type(error).__module__.startswith(("aiohttp", "httpcore"))
