@@ -1,8 +1,9 @@
 """A text in which values are looked for."""
 
-import re
+from collections.abc import Hashable
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import lru_cache
 from typing import TypeAlias
 
 from nimkit.errors import UsageError
@@ -10,26 +11,61 @@ from nimkit.types.span import Span
 
 Value: TypeAlias = str | int | float | Decimal | date | time | datetime
 
+_LONGEST_KEPT = 32_000  # characters of a text whose indexes `locate` keeps for its next call
+
 
 class Source:
+    """A text with its indexes, which are built once and on first use."""
+
     def __init__(self, text: str, locale: str | None = None) -> None:
+        # Its patterns take long to compile, and most programs that import nimkit never search.
+        from nimkit.extraction.search.indexes import Indexes
+
+        _check_arguments(text, locale)
         self.text = text
+        self._indexes = Indexes(text, locale)
+        self._found: dict[Hashable, list[Span]] = {}
 
     def find_all(self, value: Value) -> list[Span]:
-        """Every place that states the value, in order."""
+        """Every place that states the value, in order. No two of them overlap."""
         if isinstance(value, bool) or not isinstance(value, Value):
-            raise UsageError(f"only a string, number, date or time can be looked for, not {type(value).__name__}.")
-        if isinstance(value, int | float | Decimal):
-            numbers = re.finditer(r"(?<![\w.])-?\d+(?:\.\d+)?", self.text)
-            matches = [match for match in numbers if Decimal(match[0]) == Decimal(str(value))]
-        elif words := str(value).split():
-            pattern = r"\s+".join(map(re.escape, words))
-            matches = list(re.finditer(rf"(?<!\w){pattern}(?!\w)", self.text, re.IGNORECASE))
-        else:
-            matches = []
-        return [Span(match.start(), match.end(), match[0]) for match in matches]
+            raise UsageError(
+                f"only a string, number, date or time can be looked for in a text, not {type(value).__name__}. "
+                "Look for each value of a list or an object by itself."
+            )
+        if isinstance(value, float):
+            value = Decimal(float.__repr__(value))  # 0.1 as it is written, and not its binary value
+        elif isinstance(value, int):
+            value = Decimal(value)
+        if isinstance(value, Decimal) and not value.is_finite():
+            return []
+        # Two clocks that show the same instant are equal, but are not stated by the same words.
+        key = (value, value.utcoffset()) if isinstance(value, datetime | time) else value
+        if key not in self._found:
+            self._found[key] = self._indexes.find(value)
+        return list(self._found[key])
 
 
 def locate(value: Value, text: str, locale: str | None = None) -> Span | None:
-    """Where the text states the value, or None."""
-    return next(iter(Source(text, locale).find_all(value)), None)
+    """Where the text states a string, number, date or time, or None if it does not.
+
+    Of several places it gives one that is not ambiguous, then one that is written as the value is, then the first.
+    `locale`, such as "en_US" or "de", decides how `03/04/2025` and `1.250` are read.
+    """
+    _check_arguments(text, locale)
+    source = _recent_source(text, locale) if len(text) <= _LONGEST_KEPT else Source(text, locale)
+    spans = source.find_all(value)
+    if len(spans) <= 1:
+        return spans[0] if spans else None
+    written = str(value)
+    return min(spans, key=lambda span: (span.ambiguous, span.text != written))
+
+
+_recent_source = lru_cache(maxsize=4)(Source)
+
+
+def _check_arguments(text: object, locale: object) -> None:
+    if not isinstance(text, str):
+        raise UsageError(f"the text to search must be a str, not {type(text).__name__}. Decode or read it first.")
+    if locale is not None and not isinstance(locale, str):
+        raise UsageError(f"`locale` must be a name such as 'en_US' or 'de', not {type(locale).__name__}.")
