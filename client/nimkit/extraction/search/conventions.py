@@ -23,15 +23,15 @@ _TELLING_WORDS = {
 _TELLING_SETS = {language: frozenset(words.split()) for language, words in _TELLING_WORDS.items()}
 
 # Numbers that have one reading, and so show which mark is the decimal one.
-_TELLING_NUMBER = re.compile(
-    r"""[0-9](?<![0-9a-z.,:].)(?:
-        [0-9]{0,2} (?:[.,' ][0-9]{2,3}){0,4} [.,' ][0-9]{3} (?P<after_groups>[.,])[0-9]{1,2}
-      | [0-9]* (?P<decimal>[.,]) (?:[0-9]{1,2}|[0-9]{4,})
-      | (?:(?<=0)|[0-9]{3,}) (?P<before_three>[.,]) [0-9]{3}
-      | [0-9]{0,2} (?P<group>[.,]) [0-9]{2,3} (?:(?P=group)[0-9]{2,3}){0,3} (?P=group)[0-9]{3}
-    )(?![0-9]|[.,][0-9]|\ ?(?:uhr|uur|h|[ap]\.?m)\b)""",
-    re.VERBOSE,
-)
+_DECIMAL_EVIDENCE = r"""
+    {mark} (?<=[0-9].) (?: [0-9]{{1,2}} | [0-9]{{4,}} | (?:(?<=[^0-9.,]0.)|(?<=[0-9]{{4}}.))[0-9]{{3}} )
+    (?! [0-9] | [.,][0-9] | \ ?(?:uhr|uur|h|[ap]\.?m)\b )
+"""
+_SHOWS_DECIMAL = {mark: re.compile(_DECIMAL_EVIDENCE.format(mark=re.escape(mark)), re.VERBOSE) for mark in ".,"}
+_SHOWS_GROUPING = {
+    mark: re.compile(rf"\{mark}(?<=[0-9].)(?<![.,]..)(?<![.,]...)(?<![.,]....)[0-9]{{3}}\{mark}[0-9]{{3}}(?![0-9])")
+    for mark in ".,"
+}
 # Versions, sections, times and dates without a year have a point in every language.
 _LABEL_BEFORE = re.compile(
     r"(?:§|\b(?:v|versi[oó]ne?|section|abschnitt|punkt|kapitel|artikel|article|art|nr|no|pos|um|alle|ore|om|am|vom|bis))"
@@ -99,14 +99,18 @@ class Conventions:
         """None if the text shows neither mark, or both."""
         if self.locale:
             return self.locale.decimal_mark
-        marks = set()
-        for number in _TELLING_NUMBER.finditer(self._text):
-            mark = number[number.lastindex or 0]
-            if number.lastgroup == "group":
-                mark = _OTHER_MARK[mark]
-            if mark not in marks and not self._is_label(number.start()):
-                marks.add(mark)
-        return marks.pop() if len(marks) == 1 else None
+        marks = [mark for mark in ".," if self._shows_decimal(mark)]
+        return marks[0] if len(marks) == 1 else None
+
+    def _shows_decimal(self, mark: str) -> bool:
+        text = self._text
+        for decimals in _SHOWS_DECIMAL[mark].finditer(text):
+            before = text[max(0, decimals.start() - 24) : decimals.start()]
+            whole = before[len(before.rstrip("0123456789.,:")) :].lstrip(".,:")
+            # A date, a time or a list has the mark twice, or a colon.
+            if mark not in whole and ":" not in whole and not self._is_label(decimals.start() - len(whole)):
+                return True
+        return _SHOWS_GROUPING[_OTHER_MARK[mark]].search(text) is not None
 
     def _is_label(self, start: int) -> bool:
         return bool(_LABEL_BEFORE.search(self._text, max(0, start - 12), start) or _HEADING.match(self._text, start))

@@ -36,7 +36,7 @@ _YEAR = (
     rf"(?:[./-]|\.?,?{_SPACE}(?:(?:de|del|of)\s{{1,3}})?)"
     rf"(?P<year>[12][0-9]{{3}}|'?[0-9]{{2}})(?![0-9]|[:.,][0-9]{{2}}(?![0-9]))"
 )
-_DAYS_BEFORE = re.compile(rf"(?<![0-9:])(?<![0-9][.,/-])(?:{_DAY}{_UNTIL})?{_DAY}{_OF}\Z")
+_DAYS_BEFORE = re.compile(rf"(?=[0-9])(?<![0-9:])(?<![0-9][.,/-])(?:{_DAY}{_UNTIL})?{_DAY}{_OF}\Z")
 _DAY_BEFORE = re.compile(rf"(?<![0-9])(){_DAY}{_OF}\Z")
 _YEAR_AFTER = re.compile(_YEAR)
 _DAYS_AND_YEAR_AFTER = re.compile(rf"(?:[/-]|\.?{_SPACE}(?:the )?){_DAY}(?:{_UNTIL}{_DAY})?{_YEAR}")
@@ -196,7 +196,7 @@ def _named_dates(text: str, words: Words, spelled: list[Spelled]) -> Iterator[Da
 
 
 def _with_day_in_digits(text: str, month: int, start: int, end: int, earliest: int) -> list[Dated]:
-    window = min(start, max(earliest, start - 28))
+    window = min(start, max(earliest, start - 24))
     month_first = _DAYS_AND_YEAR_AFTER.match(text, end)
     year = _YEAR_AFTER.match(text, end)
     # In "item 2 March 14, 2025" the year is not 14.

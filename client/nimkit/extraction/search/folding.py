@@ -6,8 +6,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 
-# Runs of all but the common characters, which need only lower case and keep their length in it.
-_UNCOMMON = re.compile(r"[^\x00-\x7fÀ-Þà-ÿ£¥§°€Ѐ-џ、。「」ぁ-ゖァ-ー一-鿿가-힣]+")
+# These need only lower case, and keep their length in it.
+_COMMON = r"\x00-\x7fÀ-Þà-ÿ£¥§°€Ѐ-џ、。「」ぁ-ゖァ-ー一-鿿가-힣"
+_UNCOMMON = re.compile(f"[^{_COMMON}][^{_COMMON}]*")  # `re` skips ahead faster to a class than to a repeat
 _INVISIBLE = "\u00ad\u061c\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u2060\u2066\u2067\u2068\u2069\ufe0f\ufeff"
 _PLAIN_FORMS = {
     **dict.fromkeys(_INVISIBLE, ""),

@@ -35,7 +35,7 @@ _NEVER_ALONE = frozenset(["cents", "vingts", "mila", "achte", "achten"])
 # German, Dutch and Italian write a whole number as one word.
 _COMPOUND = re.compile(r"hundert|tausend|honderd|duizend|cent[ou]|mila|mille")
 _COMPOUND_PARTS = re.compile(
-    r"(hundert|tausend|honderd|duizend|cento(?!tt)|cent(?=ott)|mila|mille)(?:und|en(?=een|twee|drie))?"
+    r"(hundert|tausend|honderd|duizend|cento(?!tt)|cent(?=ott)|mila|mille)(?:und(?!ici)|en(?=een|twee|drie))?"
 )
 _BETWEEN_WORDS = re.compile(r"-|[ \t]{0,2}\r?\n?[ \t]{0,2}")
 _UNIT_OF_TIME = re.compile(r"seconde?s?|second[oi]|segundos?")
@@ -196,6 +196,9 @@ class NumberWords:
         following = self._words.all[index + 1 : index + 3]
         if self._values.keys().isdisjoint(following):
             return Decimal(values[languages[0]]), index + 1, languages[0]
+        # Only a language that has one of the next words can make the number longer.
+        known = {language for word in following for language in self._values.get(word, ())}
+        languages = [language for language in languages if language in known] or languages
         return max(
             ((*self._read(index, language), language) for language in dict.fromkeys(languages)), key=itemgetter(1)
         )

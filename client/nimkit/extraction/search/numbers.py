@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from unicodedata import numeric
 
@@ -24,13 +24,15 @@ _GROUPED = re.compile(
     r"(?P<whole>[1-9][0-9]{0,2}(?P<group>[.,' ])(?:[0-9]{3}(?P=group))*[0-9]{3}|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})"
     r"(?:(?!(?P=group))[.,](?P<fraction>[0-9]+))?"
 )
+_ONE_NUMBER = re.compile(f"{_PLAIN.pattern}|{_GROUPED.pattern}")
+_POSSIBLE_ITEM = re.compile(r"[0-9.]+")
 _LIST_ITEM = re.compile(r"[^,]+")
 _COLUMN = re.compile(r"[^ ]+")
 _NEXT_COLUMN = re.compile(r"(?: ?(?:€|eur))?[ \t]+[$€£]?[0-9]")
 _LEADING_POINT = re.compile(r"(?<=\.)(?<![\w.)\]]\.)")
 _EXPONENT = re.compile(r"e([+-]?[0-9]{1,3})(?![0-9a-z])|\ ?[x×*]\ ?10\^([+-]?[0-9]{1,3})(?![0-9])")
-_FRACTION = re.compile(r"(?:(?<![0-9.,])([0-9]{1,9}) ?)?([¼½¾⅛⅜⅝⅞])")
-_HAS_FRACTION = re.compile("[¼½¾⅛⅜⅝⅞]")
+_FRACTIONS = "¼½¾⅛⅜⅝⅞"
+_FRACTION = re.compile(rf"(?:(?<![0-9.,])([0-9]{{1,9}}) ?)?([{_FRACTIONS}])")
 _WORD_AFTER = re.compile(rf"( ?)({LETTER}{{1,24}})")
 _WORD_BEFORE = re.compile(rf"{LETTER}{{1,4}}\Z")
 _AFTER_LETTER = re.compile(rf"(?<={LETTER})")
@@ -65,25 +67,25 @@ class Numbers:
         self._spelled = defaultdict(list)
         for number in spelled:
             self._spelled[number.value].append(number)
-        self._runs = defaultdict(list)
+        self._runs: dict[str, list[re.Match[str]]] = defaultdict(list)
         self._read: dict[str, dict[Decimal, list[Place]]] = {}
+        has_brackets = "[" in self._text
         for run in _RUN.finditer(self._text):
             digits = run[0]
-            start, end = run.span()
             if digits.isdigit():
-                self._runs[digits.strip("0")].append((start, end, False))
+                self._runs[digits.strip("0")].append(run)
                 continue
-            self._runs[significant_digits(digits)].append((start, end, False))
-            if " " in digits or "," in digits:
-                for start, end, ambiguous in self._parts(run):
-                    self._runs[significant_digits(self._text[start:end])].append((start, end, ambiguous))
+            self._runs[significant_digits(digits)].append(run)
+            if " " in digits or ("," in digits and (has_brackets or not _ONE_NUMBER.fullmatch(digits))):
+                for part in self._parts(run):
+                    self._runs[significant_digits(part[0])].append(part)
 
     def find(self, value: Decimal) -> list[Place]:
         key = significant_digits(f"{value.copy_abs():e}".partition("e")[0])
         if key not in self._read:
             readings = defaultdict(list)
-            for start, end, ambiguous in self._runs.get(key, ()):
-                for number, place in self._read_run(start, end, ambiguous=ambiguous):
+            for run in self._runs.get(key, ()):
+                for number, place in self._read_run(run):
                     readings[number].append(place)
             self._read[key] = readings
         places = list(self._read[key].get(value, ()))
@@ -93,18 +95,17 @@ class Numbers:
                 places += [place for number, place in signed if number == value]
         return places
 
-    def _parts(self, run: re.Match[str]) -> list[Place]:
+    def _parts(self, run: re.Match[str]) -> Iterable[re.Match[str]]:
         """The numbers of a run that may be several: a list such as 1,2,3, or columns such as "2 150.00"."""
         text = self._text
         start, end = run.span()
         if " " in run[0]:
-            if self._may_be_columns(run):
-                return [Place(*part.span(), True) for part in _COLUMN.finditer(text, start, end)]
-            return []
-        is_one_number = _PLAIN.fullmatch(run[0]) or _GROUPED.fullmatch(run[0])
-        if not is_one_number or (text.endswith("[", 0, start) and text.startswith("]", end)):
-            return [Place(*part.span(), bool(is_one_number)) for part in _LIST_ITEM.finditer(text, start, end)]
-        return []
+            return _COLUMN.finditer(text, start, end) if self._may_be_columns(run) else ()
+        if not _ONE_NUMBER.fullmatch(run[0]):
+            return _LIST_ITEM.finditer(text, start, end)
+        if text.endswith("[", 0, start) and text.startswith("]", end):
+            return _POSSIBLE_ITEM.finditer(text, start, end)
+        return ()
 
     def _may_be_columns(self, run: re.Match[str]) -> bool:
         start, end = run.span()
@@ -116,11 +117,12 @@ class Numbers:
         is_list = all(len(part) == 3 for part in run[0].split())
         return is_list and not has_currency(self._text, start, end)
 
-    def _read_run(self, start: int, end: int, *, ambiguous: bool) -> list[_Reading]:
+    def _read_run(self, run: re.Match[str]) -> list[_Reading]:
         text = self._text
+        start, end = run.span()
         if start in self._spelled_ranges or self._is_in_code(start, end):
             return []
-        digits = text[start:end]
+        digits = run[0]
         if digits.isdigit() and _LEADING_POINT.match(text, start):
             start -= 1
             values = [Decimal(f"0.{digits}")]
@@ -129,7 +131,8 @@ class Numbers:
         if not values or self._is_in_date_or_time(start, values[0]):
             return []
         powers, end = self._powers(start, end)
-        ambiguous = ambiguous or len(values) > 1 or len(powers) > 1
+        may_be_a_piece = run.re is _COLUMN or run.re is _POSSIBLE_ITEM
+        ambiguous = may_be_a_piece or len(values) > 1 or len(powers) > 1
         if powers != [0]:
             values = [_shift(value, power) for value in values for power in powers]
         return self._signed(values, start, end, ambiguous=ambiguous)
@@ -226,6 +229,6 @@ def _shift(value: Decimal, power: int) -> Decimal:
 
 
 def _fractions(text: str) -> Iterator[Spelled]:
-    if not text.isascii() and _HAS_FRACTION.search(text):
+    if any(fraction in text for fraction in _FRACTIONS):
         for match in _FRACTION.finditer(text):
             yield Spelled(Decimal(int(match[1] or 0) + numeric(match[2])), *match.span())

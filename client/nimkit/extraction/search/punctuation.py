@@ -31,6 +31,8 @@ def same_inside(value: str, found: str) -> bool:
     """Whether two folded strings with the same letters and digits differ only in gaps that do not count."""
     if is_address(value) or _EMAIL_OR_URL.search(found):
         return _same_address(value, found)
+    if value.split() == found.split():
+        return True
     letters, value_gaps = _take_apart(value)
     _, found_gaps = _take_apart(found)
     regrouped = []

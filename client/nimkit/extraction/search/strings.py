@@ -85,7 +85,12 @@ class Strings:
         for offset in self._candidates(wanted.key, step):
             if offset < resume or not self._letters.startswith(wanted.key, offset):
                 continue
-            place = self._check(wanted, self._position(offset), self._position(offset + len(wanted.key) - 1) + 1)
+            start = self._position(offset)
+            if self._text.startswith(wanted.core, start):
+                end = start + len(wanted.core)
+            else:
+                end = self._position(offset + len(wanted.key) - 1) + 1
+            place = self._check(wanted, start, end)
             if place:
                 places.append(place)
                 resume = offset + len(wanted.key)

@@ -18,7 +18,7 @@ UNSPACED = (
 LETTER = rf"[^{GAP}0-9{UNSPACED}]"
 """A letter of a script that puts spaces between its words."""
 
-WORD = re.compile(rf"([^{GAP}0-9]+|[0-9]+)")
+WORD = re.compile(rf"([^{GAP}](?:(?<=[0-9])[0-9]*|[^{GAP}0-9]*))")
 _WORD_END = re.compile(rf"[{GAP}]|\Z")
 _BLOCK = 1 << 16  # characters that are split at a time, which bounds the memory for a long text
 
