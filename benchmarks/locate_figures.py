@@ -120,7 +120,7 @@ def seconds_to_find(values, text):
 
 
 def report_speed():
-    """Each run starts from the bare text, so it includes building the indexes."""
+    """An invoice and a letter, repeated to fill 2 KB. Each run includes building the indexes."""
     documents = list(own_documents())
     for index, language in enumerate(["English", "German", "French", "Japanese"]):
         (invoice, invoice_values), (letter, letter_values) = documents[2 * index : 2 * index + 2]

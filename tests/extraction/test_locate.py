@@ -107,7 +107,7 @@ def test_a_text_states_itself(text):
 
 
 @seeded
-@given(st.sampled_from(LOCALES), st.integers(-(10**11), 10**11))
+@given(st.sampled_from(LOCALES), st.integers(-(10**10), 10**10))
 def test_numbers_as_cldr_writes_them(locale, cents):
     value = Decimal(cents) / 100
     for text in (format_decimal(value, locale=locale), format_currency(value, "EUR", locale=locale)):

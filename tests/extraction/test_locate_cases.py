@@ -56,6 +56,8 @@ STRINGS = [
     ("1234", "card XXXX1234", "1234"),
     ("1234", "card ending ...1234", "1234"),
     ("Smith", "Mr.Smith", "Smith"),
+    ("m2", "12 m²", "m²"),
+    ("555-123-4567", "555.123.4567", "555.123.4567"),
 ]
 NOT_STRINGS = [
     ("Ann", "Annual"),
@@ -147,6 +149,8 @@ NUMBERS = [
     (125, "- 125 apples", "125"),
     (12, "INV-12", "12"),
     (12, "12kg", "12"),
+    (12.5, "12€50", "12€50"),
+    (12.5, "2 pens at 12.50", "12.50"),
     (2, "x2", "2"),
     (4, "3x4", "4"),
     (125, "USD125", "125"),
@@ -209,6 +213,7 @@ NOT_NUMBERS = [
     (2, "Amount due"),
     (11, "only once"),
     (9, "none of them"),
+    (1, "no one"),
     (1, "Wir sind um die Ecke"),
     (3, "3万"),
     (10, "二十"),
@@ -218,6 +223,7 @@ NOT_NUMBERS = [
     (float("inf"), "inf"),
 ]
 DATES = [
+    "4» марта 2025",
     *("2025-03-04", "2025/3/4", "04.03.2025", "4. 3. 2025", "4.3.25", "20250304", "04-Mar-25", "04MAR2025"),
     *("March 4, 2025", "Mar. 4th 2025", "4th of March, 2025", "4 March '25", "fourth of March 2025", "2025-Mar-04"),
     *("March fourth, 2025", "March fourth, two thousand twenty-five", "4 March\n2025", "4. März 2025", "4. Mrz. 2025"),
@@ -233,6 +239,7 @@ DATES = [
     *("2025년 3월 4일", "2025. 3. 4", "4-6 March 2025", "March 4-6, 2025", "٢٠٢٥/٠٣/٠٤"),
 ]
 NOT_DATES = [
+    "4 March\n\n2025 was good",
     *("March 4", "4 March", "March 2025", "3月4日", "14 March 2025", "March 14, 2025", "4 May 2025", "4 March 2024"),
     *("2025-04-03", "03.04.2025", "2025-03-045", "12025-03-04", "10.4.3.25", "version 4.3.25", "4 March, 25 guests"),
     *("March 4-25", "4 March 25.50", "令和6年3月4日", "twenty-fourth of March 2025"),
@@ -258,6 +265,7 @@ TIMES = [
     *[(time(15), written) for written in ("3 pm", "3pm", "15 Uhr", "15h", "three pm", "3 часа дня", "15時")],
     *[(time(12), written) for written in ("noon", "12 pm", "midi", "正午", "meio-dia")],
     *[(time(0), written) for written in ("midnight", "12 am", "24:00", "Mitternacht", "午前0時")],
+    (time(15, 10), "ten past three pm"),
     (time(15, 45), "quarter to four pm"),
     (time(9, 5, 7, 250000), "09:05:07.25"),
     (time(14, 30, tzinfo=UTC), "15:30+01:00"),
@@ -279,6 +287,8 @@ NOT_TIMES = [
     (time(3), "3時間"),
     (time(3), "pendant 3 heures"),
     (time(3), "3 amps"),
+    (time(15), "ten past three pm"),
+    (time(12, 30), "at 12.30 per kg"),
     (time(1), "10:00:00+01:00"),
     (time(15, 30, tzinfo=UTC), "15:30+01:00"),
 ]

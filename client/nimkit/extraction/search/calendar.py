@@ -44,7 +44,7 @@ class _Clocks:
 def _keys(value: datetime | time) -> tuple[datetime, timedelta | None]:
     """The wall clock, and the instant if there is an offset. A timedelta cannot overflow at the year 1 or 9999."""
     moment = value if isinstance(value, datetime) else datetime.combine(date.min, value)
-    wall_clock = moment.replace(tzinfo=None)
+    wall_clock = moment.replace(tzinfo=None) if moment.tzinfo else moment
     offset = value.utcoffset()
     if offset is None:
         return wall_clock, None
@@ -58,7 +58,7 @@ class Calendar:
         self._dates = read_dates(text, words, conventions, spelled)
         self.date_ranges = Ranges(dated.place[:2] for dated in self._dates)
         self._times = TimeReader(text, words, conventions, spelled, self.date_ranges).read()
-        self.time_ranges = Ranges(timed.place[:2] for timed in self._times if not timed.may_be_duration)
+        self.time_ranges = Ranges(timed.place[:2] for timed in self._times if not timed.may_be_number)
 
     def find(self, value: date | time) -> list[Place]:
         if isinstance(value, datetime):

@@ -14,7 +14,8 @@ DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 _TELLING_WORDS = {
     "en": "the and of for with is are you your we please to from this that amount invoice payment",
     "de": "der das und ist für mit wir sie ich nicht bitte von zum ein eine uhr rechnung betrag sind im auf",
-    "fr": "les et est pour avec nous vous je une du au merci facture montant sont dans chambres personnes jours",
+    "fr": "les et est pour avec nous vous je une du au merci facture montant sont dans chambres personnes jours "
+    "janvier février mars avril juin juillet août octobre décembre",
     "es": "el los las y hay usted gracias factura importe quiero años días habitaciones personas noches son",
     "it": "il gli di che è sono della grazie fattura importo vorrei anni giorni camere persone notti ore alle",
     "pt": "os não é são você com uma em obrigado fatura quero dias quarto quartos pessoas noites às ao",

@@ -27,8 +27,8 @@ _COMPACT = re.compile(r"((?:19|20)(?<![0-9a-z.,]..)[0-9]{2})([01][0-9])([0-3][0-
 _ERA_LETTER = re.compile(r"(?<![a-z])[rhs]")
 _VERSION = re.compile(r"(?:version:? |[a-z])\Z")
 
-_SPACE = r"\s{0,3}"
-_ORDINAL = r"(?:st|nd|rd|th|er|re|ste|de|e|\.?o|°|-?го|-?е|\.)?"
+_SPACE = r"[ \t]{0,3}(?:\r?\n[ \t]{0,8})?"
+_ORDINAL = r"(?:st|nd|rd|th|er|re|ste|de|e|\.?o|°|-?го|-?е|\x22|\.)?"
 _DAY = rf"([0-9]{{1,2}})(?![0-9]){_ORDINAL}"
 _UNTIL = r"(?: ?[-—~] ?| (?:to|and|through|until|bis|bis zum|und|au|et|al|y|a|e|tot|t/m|по|и) )"
 _OF = rf"(?:[./-]|\s{{1,3}}(?:day of|of|de|di)\s{{1,3}}|{_SPACE})"
@@ -77,6 +77,11 @@ def _months() -> dict[str, int]:
             for number, name in names.items():
                 months.setdefault(fold(name).rstrip("."), number)
     return months
+
+
+@cache
+def _month_names() -> frozenset[str]:
+    return frozenset(_months())
 
 
 def read_dates(text: str, words: Words, conventions: Conventions, spelled: list[Spelled]) -> list[Dated]:
@@ -146,8 +151,10 @@ def _numeric_readings(text: str, match: re.Match[str], conventions: Conventions)
     elif start and conventions.is_east_asian and _ERA_LETTER.match(text, start - 1):
         readings["ymd"] = _dates(str(_ERAS[text[start - 1]] + int(first)), second, third, start - 1, end)
     elif len(third) == 4 or not _VERSION.search(text, max(0, start - 9), start):
-        readings["dmy"] = _dates(third, second, first, start, end)
-        readings["mdy"] = _dates(third, first, second, start, end)
+        if int(second) <= 12:
+            readings["dmy"] = _dates(third, second, first, start, end)
+        if int(first) <= 12:
+            readings["mdy"] = _dates(third, first, second, start, end)
         locale = conventions.locale
         if conventions.is_east_asian or (locale and locale.date_order == "ymd"):
             readings["ymd"] = _dates(first, second, third, start, end)
@@ -184,7 +191,7 @@ def _named_dates(text: str, words: Words, spelled: list[Spelled]) -> Iterator[Da
     by_start = {number.start: number for number in spelled}
     by_end = {number.end: number for number in spelled}
     resume = 0
-    for index in words.indexes_of(months.keys()):
+    for index in words.indexes_of(_month_names()):
         month = months[words.all[index]]
         start, end = words.starts[index], words.end(index)
         dates = _with_day_in_digits(text, month, start, end, resume)

@@ -24,7 +24,7 @@ _SCALES = {name: 10**power for names, power in _SCALE_NAMES.items() for name in 
 _PART = re.compile(r"[0-9][0-9,]*(?:\.[0-9]+)?|[^ ]")
 
 HAN_NUMERALS = "〇零一壱壹二弐贰貳两兩三参叁參四肆五伍六陆陸七柒八捌九玖十拾百佰千仟万萬億亿兆"
-_FIGURES = r"[0-9]{1,16}(?:,[0-9]{3}){0,4}(?:\.[0-9]{1,8})?"
+_FIGURES = r"[0-9]{1,16}+(?:,[0-9]{3}){0,4}(?:\.[0-9]{1,8})?"
 # 千克 is a kilogram and 百分之 is "per cent".
 _HAN_SCALE = r"(?:[十拾佰仟万萬億亿兆]|百(?!分)|千(?![克米瓦卡]))"
 _HAN_DIGIT = "[〇零一壱壹二弐贰貳两兩三参叁參四肆五伍六陆陸七柒八捌九玖]"

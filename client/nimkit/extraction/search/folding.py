@@ -62,6 +62,8 @@ class Folded:
         growth = 0
         for start, end in _uncommon_pieces(original):
             folded = _fold_piece(original[start:end])
+            if folded in ("²", "³") and original.endswith("m", 0, start):  # m² is m2
+                folded = unicodedata.normalize("NFKC", folded)
             parts += (original[done:start].lower(), folded)
             done = end
             if len(folded) == 1 and end - start == 1:

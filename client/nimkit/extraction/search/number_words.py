@@ -53,6 +53,7 @@ class Spelled(NamedTuple):
 class _Vocabulary:
     values: dict[str, dict[str, int]]
     """For each word, its value in each language that has it."""
+    words: frozenset[str]
     ordinals: frozenset[str]
 
 
@@ -85,7 +86,7 @@ def _vocabulary() -> _Vocabulary:
         for word, value in _MORE_WORDS.get(language, {}).items():
             values.setdefault(word, {})[language] = value
             cardinals.add(word)
-    return _Vocabulary(values, frozenset(values.keys() - cardinals))
+    return _Vocabulary(values, frozenset(values), frozenset(values.keys() - cardinals))
 
 
 def scale_of(word: str, conventions: Conventions) -> int | None:
@@ -161,9 +162,10 @@ class NumberWords:
         self._text = text
         self._words = words
         self._conventions = conventions
+        self._joined: dict[int, str] = {}
         self._ordinals = _vocabulary().ordinals
         known = _vocabulary().values
-        self._values = {word: known[word] for word in filter(known.__contains__, words.distinct)}
+        self._values = {word: known[word] for word in words.distinct & _vocabulary().words}
         # A search of the whole text is quicker than one of each word, and most texts have none.
         if any(part in text for part in ("hundert", "tausend", "honderd", "duizend", "cento", "mila", "mille")):
             for word in filter(_COMPOUND.search, (word for word in words.distinct if len(word) > 6)):
@@ -192,16 +194,16 @@ class NumberWords:
     def _best_reading(self, index: int) -> tuple[Decimal, int, str]:
         """The reading of most words, and of those one in the text's language."""
         values = self._values[self._words.all[index]]
-        languages = [*sorted(values.keys() & self._conventions.languages), *values]
+        languages = list(values)
+        if len(languages) > 1:
+            languages.sort(key=self._conventions.languages.__contains__, reverse=True)
         following = self._words.all[index + 1 : index + 3]
-        if self._values.keys().isdisjoint(following):
+        if self._values.keys().isdisjoint(following) or not self._word_at(index + 1):
             return Decimal(values[languages[0]]), index + 1, languages[0]
         # Only a language that has one of the next words can make the number longer.
         known = {language for word in following for language in self._values.get(word, ())}
         languages = [language for language in languages if language in known] or languages
-        return max(
-            ((*self._read(index, language), language) for language in dict.fromkeys(languages)), key=itemgetter(1)
-        )
+        return max(((*self._read(index, language), language) for language in languages), key=itemgetter(1))
 
     def _read(self, index: int, language: str) -> tuple[Decimal, int]:
         """The number that starts at a word, and the index after its last word."""
@@ -255,7 +257,7 @@ class NumberWords:
     def _stands_alone(self, index: int, language: str) -> bool:
         word = self._words.all[index]
         before = self._words.all[index - 1] if index else ""
-        if word in _NEVER_ALONE:
+        if word in _NEVER_ALONE or (before, word) == ("no", "one"):
             return False
         if word in _FALSE_FRIENDS and language not in self._conventions.languages:
             return False
@@ -268,10 +270,12 @@ class NumberWords:
 
     def _word_at(self, index: int) -> str:
         """The word, if only a space or a hyphen parts it from the one before."""
-        words = self._words
-        if index < len(words.all) and _BETWEEN_WORDS.fullmatch(self._text, words.end(index - 1), words.starts[index]):
-            return words.all[index]
-        return ""
+        if index not in self._joined:
+            words = self._words
+            is_word = index < len(words.all)
+            is_joined = is_word and _BETWEEN_WORDS.fullmatch(self._text, words.end(index - 1), words.starts[index])
+            self._joined[index] = words.all[index] if is_joined else ""
+        return self._joined[index]
 
     def _value_at(self, index: int, language: str) -> int | None:
         values = self._values.get(self._word_at(index))

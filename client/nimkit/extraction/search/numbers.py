@@ -31,6 +31,8 @@ _COLUMN = re.compile(r"[^ ]+")
 _NEXT_COLUMN = re.compile(r"(?: ?(?:€|eur))?[ \t]+[$€£]?[0-9]")
 _LEADING_POINT = re.compile(r"(?<=\.)(?<![\w.)\]]\.)")
 _EXPONENT = re.compile(r"e([+-]?[0-9]{1,3})(?![0-9a-z])|\ ?[x×*]\ ?10\^([+-]?[0-9]{1,3})(?![0-9])")
+_EURO_AS_POINT = re.compile(r"€(?<=[0-9]€)([0-9]{2})(?![0-9]|[.,][0-9])")
+_WHOLE_BEFORE = re.compile(r"(?<![0-9.,])[0-9]+\Z")
 _FRACTIONS = "¼½¾⅛⅜⅝⅞"
 _FRACTION = re.compile(rf"(?:(?<![0-9.,])([0-9]{{1,9}}) ?)?([{_FRACTIONS}])")
 _WORD_AFTER = re.compile(rf"( ?)({LETTER}{{1,24}})")
@@ -171,7 +173,9 @@ class Numbers:
         text = self._text
         if _CODE_AFTER.match(text, end):
             return True
-        before = text[max(0, start - 1) : start]
+        before = text[start - 1 : start]
+        if before.isspace():
+            return False
         if before in ("-", "_") and text[max(0, start - 2) : start - 1].isalnum():
             if before == "_" or _CODE_GOES_ON.match(text, end):
                 return True
@@ -229,6 +233,10 @@ def _shift(value: Decimal, power: int) -> Decimal:
 
 
 def _fractions(text: str) -> Iterator[Spelled]:
+    """As in 1½, and in the French 12€50."""
+    for euro in _EURO_AS_POINT.finditer(text):
+        if whole := _WHOLE_BEFORE.search(text, max(0, euro.start() - 9), euro.start()):
+            yield Spelled(Decimal(f"{whole[0]}.{euro[1]}"), whole.start(), euro.end())
     if any(fraction in text for fraction in _FRACTIONS):
         for match in _FRACTION.finditer(text):
             yield Spelled(Decimal(int(match[1] or 0) + numeric(match[2])), *match.span())

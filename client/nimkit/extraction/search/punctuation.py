@@ -106,6 +106,8 @@ def _is_regrouped_number(letters: str, changes: list[tuple[int, str, str]]) -> b
     """Telephone, account and postal numbers are grouped at will. In a short number a gap makes another value."""
     for offset, ours, theirs in changes:
         marks = set(_without_spaces(ours + theirs))
+        if ours and theirs and len(changes) > 1:  # 555.123.4567 has no decimal point
+            marks = {"-" if mark == "." else mark for mark in marks}
         if not marks <= _DIGIT_GROUPING:
             return False
         before, after = letters[max(0, offset - 7) : offset], letters[offset : offset + 7]

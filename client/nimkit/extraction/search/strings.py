@@ -196,7 +196,7 @@ class Strings:
             end = tail.end() if tail else mark.end()
             if scheme := _SCHEME.match(text, start):
                 start = scheme.end()
-            if start + 1 < end:
+            if tail and start + 1 < end:
                 insides.append((start + 1, end))
         return Ranges(insides)
 

@@ -35,7 +35,7 @@ _CLOCK = re.compile(
 )
 # Where a time may start. Most numbers of a text are not worth the full pattern.
 _MAY_BE_CLOCK = re.compile(
-    r"[0-9](?<![0-9].)(?<![0-9][.,:].)[0-9]?(?=:[0-5]|(?:\.[0-5][0-9])?(?= ?[^\W\d]| 's)(?:"
+    r"[0-9](?<![0-9].)(?<![0-9][.,:].)[0-9]?+(?=:[0-5]|(?:\.[0-5][0-9])?(?= ?[^\W\d]| 's)(?:"
     rf" ?(?:{_CLOCK_WORD}|{_MORNING}|{_AFTERNOON}|{_NIGHT})))"
 )
 _AFTER_SPELLED_HOUR = re.compile(_AFTER_HOUR)
@@ -43,9 +43,7 @@ _AFTER_SPELLED_HOUR = re.compile(_AFTER_HOUR)
 _AT = frozenset(["at", "um", "à", "las", "alle", "ore", "dalle", "às", "om", "в", "vers", "gegen"])
 _AT_ANY_NUMBER = frozenset(["las", "alle", "ore", "dalle", "às"])
 _AT_BEFORE = re.compile(r"\b(?:à|a|de|dès|vers|las?|às|das|as|até|в|с|до|к) \Z")
-_COUNTED = re.compile(
-    r" ?(?:[%€$]|(?!(?:del?|do|di|el|il|en|in|no|y|e|a|al|alle|às|on|am|op|per|con|para|por)\b)[^\W\d])"
-)
+_COUNTED = re.compile(r" ?(?:[%€$]|(?!(?:del?|do|di|el|il|en|in|no|y|e|a|al|alle|às|on|am|op|con|para)\b)[^\W\d])")
 _RANGE_START = re.compile(
     r"(?<![0-9.,:/-])([0-9]{1,2})(?:[:.]([0-5][0-9]))?(?: ?[-—~] ?| (?:to|and|until|bis|und|tot) )\Z"
 )
@@ -53,6 +51,7 @@ _PHRASE_WORDS = frozenset(["half", "halb", "quarter", "viertel", "kwart"])
 _PHRASE = re.compile(r"(?:half past|halb|half|quarter (?:past|to)|viertel (?:nach|vor)|kwart (?:over|voor)) ")
 _PHRASE_MINUTES = {"half past ": 30, "halb ": -30, "half ": -30, "quarter to ": -15, "viertel vor ": -15}
 _PHRASE_MINUTES |= {"kwart voor ": -15, "quarter past ": 15, "viertel nach ": 15, "kwart over ": 15}
+_MINUTES_LINK = re.compile(r" (?:(?:minutes )?past|nach|(?P<to>minutes to|vor)) ")
 _HOUR_DIGITS = re.compile(r"[0-9]{1,2}(?![0-9]|[.,:][0-9])")
 
 _NAMED_HOURS = {
@@ -94,7 +93,7 @@ _OFFSET = re.compile(
 class Timed(NamedTuple):
     value: time
     place: Place
-    may_be_duration: bool = False
+    may_be_number: bool = False
 
 
 class _Clock(NamedTuple):
@@ -152,11 +151,11 @@ class TimeReader:
                 times.append(timed)
         return times
 
-    def _timed(self, clock: _Clock, start: int, end: int, *, may_be_duration: bool = False) -> list[Timed]:
+    def _timed(self, clock: _Clock, start: int, end: int, *, may_be_number: bool = False) -> list[Timed]:
         zone, end = self._zone(start, end)
         values = clock.times()
         place = Place(start, end, len(values) > 1)
-        return [Timed(value.replace(tzinfo=zone) if zone else value, place, may_be_duration) for value in values]
+        return [Timed(value.replace(tzinfo=zone) if zone else value, place, may_be_number) for value in values]
 
     def _zone(self, start: int, end: int) -> tuple[timezone | None, int]:
         text = self._text
@@ -176,13 +175,14 @@ class TimeReader:
         return timezone(-offset if match["sign"] == "-" else offset), match.end()
 
     def _period(self, match: re.Match[str]) -> str | None:
+        period = match.lastgroup
+        if period not in ("morning", "afternoon", "night"):
+            return "either" if match["clock"] == "o'clock" else None
         if match["morning"] == "am" and "de" in self._conventions.languages:  # "15 Uhr am Montag"
             return None
-        if match["clock"] == "o'clock" and not (match["morning"] or match["afternoon"] or match["night"]):
-            return "either"
         if match["afternoon"] == "дня" and not match["clock"]:  # "3 дня" is three days
             return None
-        return match.lastgroup if match.lastgroup in ("morning", "afternoon", "night") else None
+        return period
 
     def _end(self, match: re.Match[str]) -> int:
         written = match[0]
@@ -194,8 +194,9 @@ class TimeReader:
         text, words = self._text, self._words
         starts = {match.start(): "" for match in _MAY_BE_CLOCK.finditer(text)}
         for index in words.indexes_of(_AT):
-            if text[words.end(index) + 1 : words.end(index) + 2].isdigit():
-                starts[words.end(index) + 1] = words.all[index]
+            start = words.end(index) + 1
+            if text[start : start + 1].isdigit():
+                starts[start] = words.all[index]
         for start, word_before in starts.items():
             match = _CLOCK.match(text, start)
             if not match or start in self._dates or not self._is_time(match, word_before):
@@ -210,8 +211,10 @@ class TimeReader:
             if self._conventions.is_east_asian and not clock.period:
                 period, start = self._period_before(start)
                 clock = clock._replace(period=period)
-            may_be_duration = match["clock"] in ("h", "uur") and not (match["minute"] or match["late_minute"])
-            yield from self._timed(clock, start, self._end(match), may_be_duration=may_be_duration)
+            # "7.50 h" may be a duration, and "at 12.50" a price.
+            is_certain = match["mark"] == ":" or match["late_minute"] or match["clock"] in ("uhr", "o'clock")
+            may_be_number = not (is_certain or clock.period)
+            yield from self._timed(clock, start, self._end(match), may_be_number=may_be_number)
             if clock.period or match["clock"] in ("uhr", "uur"):
                 yield from self._range_start(clock, start)
 
@@ -277,21 +280,29 @@ class TimeReader:
             )
 
     def _phrases(self) -> Iterator[Timed]:
+        """As in "half past three" and "ten minutes to four"."""
         text = self._text
         for index in self._words.indexes_of(_PHRASE_WORDS):
             phrase = _PHRASE.match(text, self._words.starts[index])
             # In Dutch "half vier" is 3:30. In English "half four" is 4:30, or not a time.
-            if not phrase or (phrase[0] == "half " and "nl" not in self._conventions.languages):
-                continue
-            if digits := _HOUR_DIGITS.match(text, phrase.end()):
-                hour, end = int(digits[0]), digits.end()
-            elif spelled := self._spelled.get(phrase.end()):
-                hour, end = int(spelled.value), spelled.end
-            else:
-                continue
-            if after := _AFTER_SPELLED_HOUR.match(text, end):
-                clock = _Clock(hour, _PHRASE_MINUTES[phrase[0]], period=self._period(after) or "either")
-                yield from self._timed(clock, phrase.start(), self._end(after))
+            if phrase and (phrase[0] != "half " or "nl" in self._conventions.languages):
+                yield from self._from_hour(_PHRASE_MINUTES[phrase[0]], *phrase.span())
+        for minutes in self._spelled.values():
+            if link := _MINUTES_LINK.match(text, minutes.end):
+                signed = -minutes.value if link["to"] else minutes.value
+                yield from self._from_hour(int(signed), minutes.start, link.end())
+
+    def _from_hour(self, minutes: int, start: int, hour_start: int) -> list[Timed]:
+        if digits := _HOUR_DIGITS.match(self._text, hour_start):
+            hour, end = int(digits[0]), digits.end()
+        elif spelled := self._spelled.get(hour_start):
+            hour, end = int(spelled.value), spelled.end
+        else:
+            return []
+        after = _AFTER_SPELLED_HOUR.match(self._text, end)
+        if not after:
+            return []
+        return self._timed(_Clock(hour, minutes, period=self._period(after) or "either"), start, self._end(after))
 
     def _named(self) -> Iterator[Timed]:
         for index in self._words.indexes_of(_NAMED_WORDS):

@@ -38,13 +38,14 @@ class Words:
             end = word_end.start() if word_end else len(text)
             gaps_and_words = WORD.split(text[start:end])
             words = gaps_and_words[1::2]
-            self.all.extend(map(distinct.setdefault, words, words))
+            # A long text keeps one copy of each word.
+            self.all.extend(map(distinct.setdefault, words, words) if start else words)
             self.starts.fromlist(list(accumulate(map(len, gaps_and_words), initial=start))[1:-1:2])
             start = end
-        self.distinct = distinct.keys()
+        self.distinct = set(self.all)
 
     def indexes_of(self, vocabulary: Set[str]) -> Iterator[int]:
-        present = self.distinct & vocabulary
+        present = self.distinct.intersection(vocabulary)
         if not present:
             return iter(())
         return compress(count(), map(present.__contains__, self.all))
