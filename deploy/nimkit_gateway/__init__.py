@@ -7,11 +7,18 @@ admission    how much each caller has in flight, within `limits`
 state        one request: what is written back, and what is noted of it
 requests     what a body asks for
 constraints  the fields that state a constraint, as one schema
+tools        the tools that a request offers
+apis         the readers and writers of chat, Responses and Messages
+handlers     whether the server answers a request, or the gateway
 relay        a request with no constraint, passed on as it is
-guarantee    a request with one, run by the SDK's engine
+guarantee    a request with one, or with tools, run by the SDK's engine
+constrained  the engine's call for a constraint
+turn         a turn with tools, whose requests `asking` makes
+arguments    a tool's schema as a contract
+streaming    an answer as a stream
 token_limit  how many tokens a choice or regex needs once it is JSON
 isolation    which work goes to `workers`, off the event loop
-answers      a validated answer in OpenAI's shapes
+answers      an answer, before any API has worded it
 errors       a failure in OpenAI's shape
 upstream     connections to the server, and what each caller has learnt of it
 telemetry    metrics and the log

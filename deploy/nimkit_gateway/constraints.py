@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +43,7 @@ class Constraint:
     bare: bool = False
     regex: str | None = None
     description: str | None = None
+    is_json_mode: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +114,8 @@ def _response_format(param: str, value: Any) -> Iterator[ConstraintField]:
         case "json_schema" | "json_object" | "json" if "schema" in rest:  # llama.cpp and TensorRT-LLM
             yield ConstraintField(param, "json", rest.pop("schema"), rest.pop("description", None))
         case "json_schema":
-            raise invalid(param, f"`{param}` lacks its schema, which goes into `json_schema.schema`.")
+            place = "json_schema.schema" if param.endswith("response_format") else "schema"
+            raise invalid(param, f"`{param}` lacks its schema, which goes into `{place}`.")
         case "json_object":
             yield ConstraintField(param, "json_object", value=True)
         case "regex":
@@ -122,6 +124,15 @@ def _response_format(param: str, value: Any) -> Iterator[ConstraintField]:
             raise unsupported(f"{param}.type", "use json_schema, json_object, regex or text")
     if rest:
         raise unsupported(f"{param}.{next(iter(rest))}", "it has no meaning beside this `type`")
+
+
+def with_own_formats(fields: list[ConstraintField], params: Container[str]) -> Iterator[ConstraintField]:
+    """`params` are the fields in which an API has its own `response_format`."""
+    for field in fields:
+        if field.param in params:
+            yield from _response_format(field.param, field.value)
+        else:
+            yield field
 
 
 def _wrapped_schema(param: str, wrapper: Body) -> ConstraintField:
@@ -163,7 +174,7 @@ def _translate(field: ConstraintField) -> Constraint:
             description = field.description if isinstance(field.description, str) else None
             return Constraint(_schema(param, value), description=description)
         case "json_object", True:
-            return Constraint({"type": "object"})
+            return Constraint({"type": "object"}, is_json_mode=True)
         case "choice", [_, *_] if all(isinstance(choice, str) for choice in value):
             return Constraint({"type": "string", "enum": list(dict.fromkeys(value))}, bare=True)
         case "choice", _:

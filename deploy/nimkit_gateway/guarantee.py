@@ -1,94 +1,88 @@
-"""A request with a constraint: one call of the SDK's engine, and its outcome as a completion or a stream."""
+"""A request that the gateway answers itself: one call of the SDK's engine, whichever API it came in."""
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Coroutine
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import quote
 
-import orjson
-from aiohttp import web
-
-from nimkit.engine import Call, Settings, Tools
-from nimkit.types.steps import Deadline
-from nimkit_gateway.answers import Answer
+from nimkit import Usage
+from nimkit.engine import Call, Settings
+from nimkit.schema import contract_for
+from nimkit_gateway.answers import Answer, summary
+from nimkit_gateway.arguments import ToolCheck
+from nimkit_gateway.constrained import Constrained
 from nimkit_gateway.dispatch import Dispatch
-from nimkit_gateway.isolation import Offload, compile_contract, judge_safely, read_safely
-from nimkit_gateway.plain import PlainRequest
-from nimkit_gateway.requests import ConstrainedRequest
+from nimkit_gateway.isolation import can_check_arguments, checker_for
+from nimkit_gateway.requests import EngineRequest
 from nimkit_gateway.routing import Route
 from nimkit_gateway.state import RequestState
-from nimkit_gateway.token_limit import token_limit
+from nimkit_gateway.streaming import LiveText
+from nimkit_gateway.turn import Turn
 
-KEEP_ALIVE_SECONDS = 1.0
+UNCHECKED_HEADER = "X-Nimkit-Unchecked"
 
-
-async def relay_or_guarantee(dispatch: Dispatch) -> web.StreamResponse:
-    state = dispatch.state
-    request = await read_safely(state.request.path, dispatch.body, dispatch.offload)
-    route = await dispatch.route(request.model)
-    if isinstance(request, PlainRequest):
-        return await dispatch.relay(route, request)
-    # A bad schema is a 400, also for a stream.
-    call = await _call_for(state, request, dispatch.offload, dispatch.deadline)
-    if request.stream:
-        return await _stream(dispatch, route, request, call)
-    answer = await _answer(dispatch, route, request, call)
-    return await state.send_json(answer.completion())
+_MOST_NAMED = 20
+_LONGEST_NAME = 80
 
 
-async def _call_for(
-    state: RequestState, request: ConstrainedRequest, offload: Offload, deadline: Deadline
-) -> Call[Any]:
-    contract = await compile_contract(request, offload)
-    max_tokens = token_limit(request.constraint, request.max_tokens)
-    if state.is_probe:  # it allows a few tokens, and would take a thinking model's error for a refused mode
-        max_tokens = None
-    settings = Settings(
-        model=request.model,
-        max_tokens=max_tokens,
-        lenient=request.constraint.bare,  # asked for a choice, a model may well leave out the quotes
-        deadline=deadline.check(),
-        fields=request.fields,
-    )
-    tools = Tools(request.tool_fields, request.tool_names) if request.tool_fields else None
-    judge = partial(judge_safely, request, contract, offload, deadline)
-    return Call(contract, request.messages, settings, tools=tools, judge=judge)
+def say_unchecked(state: RequestState, params: Sequence[str]) -> None:
+    """Names the fields for whose sake tool calls go unchecked. They are the caller's words, so they are escaped."""
+    named = [quote(param[:_LONGEST_NAME], safe="[]") for param in params[:_MOST_NAMED]]
+    state.headers[UNCHECKED_HEADER] = ", ".join(named)
 
 
-async def _answer(dispatch: Dispatch, route: Route, request: ConstrainedRequest, call: Call[Any]) -> Answer:
-    report = await dispatch.run(route, call)
-    if report.result is not None:
-        dispatch.state.outcome = "valid"
-    return Answer(report, bare=request.constraint.bare)
+@dataclass(slots=True)
+class Guarantee:
+    dispatch: Dispatch
+    route: Route
+    request: EngineRequest
+    settings: Settings
+    constrained: Constrained | None
+    check: ToolCheck | None
 
+    @staticmethod
+    async def of(dispatch: Dispatch, route: Route, request: EngineRequest, *, checks_tools: bool) -> Guarantee:
+        """All schemas are tried here, before a stream's status and headers are written."""
+        offload, deadline = dispatch.offload, dispatch.deadline
+        constrained = None
+        if request.constraint:
+            checker = await checker_for(request.schema_json, offload, deadline, request.constraint.regex)
+            constrained = Constrained(request.constraint, checker, request.tools)
+        check = None
+        if checks_tools and request.tools and not request.tools.unchecked:
+            tools = request.tools.allowed.values()
+            unusable = [tool.name for tool in tools if not await can_check_arguments(tool.schema_json, offload)]
+            if unusable:
+                say_unchecked(dispatch.state, [f"tools.{name}" for name in unusable])
+            check = ToolCheck(request.tools, frozenset(unusable), offload)
+        max_tokens = request.max_tokens
+        if dispatch.state.is_probe:  # it allows a few tokens, and would take a thinking model's error for a refusal
+            max_tokens = None
+        settings = Settings(request.model, max_tokens=max_tokens, deadline=deadline.check(), fields=request.fields)
+        return Guarantee(dispatch, route, request, settings, constrained, check)
 
-async def _stream(dispatch: Dispatch, route: Route, request: ConstrainedRequest, call: Call[Any]) -> web.StreamResponse:
-    state = dispatch.state
-    response = await state.begin_stream(200, {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
-    try:
-        answer = await _keeping_alive(state, response, _answer(dispatch, route, request, call))
-        events = list(answer.chunks(with_usage=request.wants_usage))
-    except ConnectionError:
-        raise
-    except Exception as error:
-        events = [state.fail(error).body() | {"nimkit": state.summary}]
-    payloads = [*map(orjson.dumps, events), b"[DONE]"]
-    await state.finish(response, b"".join(b"data: %b\n\n" % payload for payload in payloads))
-    return response
+    async def answer(self, live: LiveText | None = None) -> Answer:
+        request, constrained = self.request, self.constrained
+        if constrained and request.tools is None:
+            report = await self.dispatch.run(self.route, constrained.call(request.messages, self.settings))
+            answer = constrained.answer(report)
+        else:
+            # The turn makes calls of its own, each with the contract that it needs.
+            call: Call[Any] = Call(contract_for({}), request.messages, self.settings)
+            if live:
+                live.model = self.route.name or ""
+            turn = Turn(request.tools, constrained, self.check, live)
+            report = await self.dispatch.run(self.route, call, turn.solve)
+            answer = report.unwrap().value
+        if self._is_validated(answer):
+            self.dispatch.state.outcome = "valid"
+        usage = sum((attempt.usage for attempt in report.attempts), Usage())
+        model = self.route.name or report.model or ""
+        return replace(answer, model=model, usage=usage, summary=summary(report.attempts))
 
-
-async def _keeping_alive(
-    state: RequestState, response: web.StreamResponse, work: Coroutine[Any, Any, Answer]
-) -> Answer:
-    """Nothing unvalidated may be shown, so comments keep proxies and clients from giving up meanwhile."""
-    task = asyncio.create_task(work)
-    try:
-        while True:
-            await asyncio.wait([task], timeout=KEEP_ALIVE_SECONDS)
-            if task.done():
-                return task.result()
-            await state.write(response, b": keep-alive\n\n")
-    finally:
-        task.cancel()
+    def _is_validated(self, answer: Answer) -> bool:
+        if not answer.tool_calls:
+            return self.constrained is not None
+        return self.check is not None and self.check.unusable.isdisjoint(call.name for call in answer.tool_calls)

@@ -7,15 +7,19 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import Any, TypeAlias, TypeVar
 
+from nimkit import SchemaError
 from nimkit.engine import ContractSummary, Judgement, Submission, judge
 from nimkit.schema import Contract, contract_for
+from nimkit.server.expiring import Expiring
 from nimkit.types.steps import Await, Deadline, Flow
+from nimkit_gateway.errors import GatewayError
 from nimkit_gateway.limits import KIB
-from nimkit_gateway.plain import PlainRequest
-from nimkit_gateway.requests import ConstrainedRequest, read_request
+
+T = TypeVar("T")
 
 Offload: TypeAlias = Callable[..., Awaitable[Any]]
 """Calls a function with arguments, in a worker."""
@@ -32,39 +36,53 @@ _CHEAP_KEYWORDS = frozenset(
 )
 
 
-async def read_safely(route: str, body: bytes, offload: Offload) -> ConstrainedRequest | PlainRequest:
+_usable_schemas: Expiring[bool] = Expiring(300.0)  # of tools, by digest; an agent sends the same ones in each turn
+
+
+async def read_safely(read: Callable[[str, bytes], T], route: str, body: bytes, offload: Offload) -> T:
     if len(body) <= _SMALL_BODY:
-        return read_request(route, body)
-    request: ConstrainedRequest | PlainRequest = await offload(read_request, route, body)
+        return read(route, body)
+    request: T = await offload(read, route, body)
     return request
 
 
-async def compile_contract(request: ConstrainedRequest, offload: Offload) -> Contract[Any] | ContractSummary:
-    """The contract or, if it is compiled in a worker, its summary."""
-    if len(request.schema_json) <= _SMALL_SCHEMA:
-        schema = json.loads(request.schema_json)
+@dataclass(frozen=True, slots=True)
+class Checker:
+    """Holds replies to one schema. `contract` is a summary if the schema was compiled in a worker."""
+
+    schema_json: bytes
+    contract: Contract[Any] | ContractSummary
+    offload: Offload
+    deadline: Deadline
+
+    def judge(self, submission: Submission) -> Flow[Judgement[Any]]:
+        if isinstance(self.contract, Contract) and _is_small(submission):
+            return judge(submission, self.contract)
+        bare = replace(submission.completion, request=b"", logprobs=None)  # they may be large
+        job = self.offload(_judge, replace(submission, completion=bare), self.schema_json)
+        judgement: Judgement[Any] = yield Await(job, self.deadline)
+        return judgement
+
+
+async def checker_for(schema_json: bytes, offload: Offload, deadline: Deadline, regex: str | None = None) -> Checker:
+    if len(schema_json) <= _SMALL_SCHEMA:
+        schema = json.loads(schema_json)
         if is_plain(schema):
-            return contract_for(schema)
-    summary: ContractSummary = await offload(_summarise, request.schema_json, request.constraint.regex)
-    return summary
+            return Checker(schema_json, contract_for(schema), offload, deadline)
+    return Checker(schema_json, await offload(_summarise, schema_json, regex), offload, deadline)
 
 
-def judge_safely(
-    request: ConstrainedRequest,
-    contract: Contract[Any] | ContractSummary,
-    offload: Offload,
-    deadline: Deadline,
-    submission: Submission,
-) -> Flow[Judgement[Any]]:
-    if request.tool_names and submission.tool_names is None:
-        # With `tool_choice: none` the model still sees the tools, and nothing parses a call that it writes.
-        # Its thought may go over them, as it does after their results.
-        submission = replace(submission, tool_names=request.tool_names, has_tool_results=True)
-    if isinstance(contract, Contract) and _is_small(submission):
-        return judge(submission, contract)
-    submission = replace(submission, completion=replace(submission.completion, request=b""))  # it may be large
-    judgement: Judgement[Any] = yield Await(offload(_judge, submission, request.schema_json), deadline)
-    return judgement
+async def can_check_arguments(schema_json: bytes, offload: Offload) -> bool:
+    """Even a plain schema goes to a worker, since a request may have thousands of tools."""
+    digest = sha256(schema_json).digest()
+    is_usable = _usable_schemas.get(digest)
+    if is_usable is None:
+        try:
+            is_usable = bool(await offload(_describes_arguments, schema_json))
+        except GatewayError:  # too costly
+            is_usable = False
+        _usable_schemas.put(digest, is_usable)
+    return is_usable
 
 
 def _is_small(submission: Submission) -> bool:
@@ -79,6 +97,14 @@ def _summarise(schema_json: bytes, regex: str | None) -> ContractSummary:
     if regex:  # `a)|(b` is no expression, yet wrapped in anchors it would become one that they do not hold
         contract_for({"pattern": regex})
     return ContractSummary.of(contract_for(json.loads(schema_json)))
+
+
+def _describes_arguments(schema_json: bytes) -> bool:
+    schema = json.loads(schema_json)
+    try:
+        return schema["type"] == "object" and not ContractSummary.of(contract_for(schema)).stray_field
+    except SchemaError:
+        return False
 
 
 def _judge(submission: Submission, schema_json: bytes) -> Judgement[Any]:

@@ -10,9 +10,10 @@ from typing import Any
 from aiohttp import web
 
 from nimkit.protocol import routes
+from nimkit_gateway.apis import messages_writer
 from nimkit_gateway.dispatch import Dispatch
 from nimkit_gateway.errors import GatewayError
-from nimkit_gateway.guarantee import relay_or_guarantee
+from nimkit_gateway.handlers import count_tokens, relay_or_guarantee
 from nimkit_gateway.listings import about_the_server, list_models, show_model
 
 
@@ -30,6 +31,8 @@ OPERATIONS = (
     Operation(routes.CHAT, "POST", relay_or_guarantee),
     Operation(routes.COMPLETIONS, "POST", relay_or_guarantee),
     Operation(routes.RESPONSES, "POST", relay_or_guarantee),
+    Operation(routes.MESSAGES, "POST", relay_or_guarantee, messages_writer.error_body),
+    Operation(routes.COUNT_TOKENS, "POST", count_tokens, messages_writer.error_body),
     Operation(routes.EMBEDDINGS, "POST", relay_or_guarantee),
     Operation(routes.RANKING, "POST", relay_or_guarantee),
     Operation(routes.TOKENIZE, "POST", relay_or_guarantee),

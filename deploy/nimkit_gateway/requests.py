@@ -1,12 +1,13 @@
-"""What a request's body asks for, if it has a constraint."""
+"""What a request's body asks for, in whichever API it is written."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any
 
-from nimkit import OutputError
+from nimkit import OutputError, PromptError
 from nimkit.protocol import routes
 from nimkit.protocol.constraints import CONSTRAINT_OPTIONS
 from nimkit.protocol.fields import (
@@ -16,20 +17,28 @@ from nimkit.protocol.fields import (
     TOKEN_DETAIL_FIELDS,
     TOKEN_LIMIT_FIELDS,
     TOOL_FIELDS,
-    tool_names,
 )
 from nimkit.reply import decode
 from nimkit.types.messages import as_messages
 from nimkit_gateway import limits
-from nimkit_gateway.constraints import Body, Constraint, fold, one_constraint, take_constraint_fields
-from nimkit_gateway.errors import invalid, too_large, unsupported
+from nimkit_gateway.apis import messages_reader, responses_reader
+from nimkit_gateway.apis.reading import Translation, take, take_token_limit, without_nulls
+from nimkit_gateway.constraints import (
+    Body,
+    Constraint,
+    ConstraintField,
+    fold,
+    one_constraint,
+    take_constraint_fields,
+    with_own_formats,
+)
+from nimkit_gateway.errors import GatewayError, invalid, too_large, unsupported
 from nimkit_gateway.plain import PlainRequest
+from nimkit_gateway.tools import Toolset, take_tools
 
 _UNCOVERED = {
     **dict.fromkeys(COUNT_FIELDS, "one answer is validated; send a request for each"),
-    **dict.fromkeys(
-        TOKEN_DETAIL_FIELDS, "the content may be cut out of a reply or repaired, so its tokens would not match"
-    ),
+    **dict.fromkeys(TOKEN_DETAIL_FIELDS, "of the details of tokens, only `logprobs` and `top_logprobs` are passed on"),
     **dict.fromkeys(PREFILL_FIELDS, "the content must be the whole answer and nothing else"),
     **dict.fromkeys(OLD_TOOL_FIELDS, "use `tools`"),
     **dict.fromkeys(CONSTRAINT_OPTIONS, "not every mode can carry it"),
@@ -40,36 +49,86 @@ _UNCOVERED = {
 
 _READ_FIELDS = (*_UNCOVERED, *TOOL_FIELDS, *TOKEN_LIMIT_FIELDS, "model", "messages", "stream", "stream_options")
 _PROPER_NAMES = {fold(name): name for name in _READ_FIELDS}
-_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", int: "a whole number", bool: "true or false"}
 
 
 @dataclass(frozen=True, slots=True)
-class ConstrainedRequest:
-    """A chat request with a constraint."""
+class _Reader:
+    to_chat: Callable[[Body], Translation]
+    schema_fields: Container[str] = ()
+    may_relay: Callable[[GatewayError], bool] = lambda refusal: False
+    """Whether a request with tools and no constraint goes to the server unchecked, in place of this refusal."""
 
-    constraint: Constraint
+
+_READERS = {
+    routes.CHAT: _Reader(Translation, may_relay=lambda refusal: True),
+    routes.RESPONSES: _Reader(responses_reader.to_chat, responses_reader.SCHEMA_FIELDS, responses_reader.may_relay),
+    # Servers drop what they do not know of Messages in silence, so that is never left to them.
+    routes.MESSAGES: _Reader(messages_reader.to_chat, messages_reader.SCHEMA_FIELDS),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class EngineRequest:
+    """A request that the gateway answers itself, as one for chat."""
+
+    plain: PlainRequest
+    """The same, should it be relayed after all."""
+    constraint: Constraint | None
     schema_json: bytes
+    tools: Toolset | None
     model: str | None
     messages: list[Any]
-    tool_names: frozenset[str]
-    tool_fields: Body
-    """Empty unless the model may call a tool."""
     max_tokens: int | None
     stream: bool
     wants_usage: bool
     fields: Body
     """All the rest, which goes to the server as it is."""
+    for_writer: Body
 
 
-def read_request(route: str, raw: bytes) -> ConstrainedRequest | PlainRequest:
+@dataclass(frozen=True, slots=True)
+class UncheckedRequest:
+    """A request with tools that is relayed, for the gateway cannot cover the field `param`."""
+
+    plain: PlainRequest
+    param: str
+
+
+Request = PlainRequest | UncheckedRequest | EngineRequest
+
+
+def read_request(route: str, raw: bytes) -> Request:
     body = _decode(raw)
     fields = list(take_constraint_fields(body))
-    if not fields:
-        return PlainRequest.of(body)
-    if route != routes.CHAT:
-        raise unsupported(fields[0].param, f"a constraint is guaranteed on {routes.CHAT} only")
-    rest = {name: value for name, value in body.items() if value is not None}
-    return _constrained_request(one_constraint(fields), rest)
+    plain = PlainRequest.of(body)
+    reader = _READERS.get(route)
+    if reader is None:
+        if fields:
+            raise unsupported(fields[0].param, f"a constraint is guaranteed only on {', '.join(_READERS)}")
+        return plain
+    if fields:
+        return _engine_request(reader, plain, fields, body)
+    if not body.get("tools") and not body.get("functions"):
+        return plain
+    try:
+        return _engine_request(reader, plain, [], body)
+    except GatewayError as refusal:
+        if not reader.may_relay(refusal):
+            raise
+        return UncheckedRequest(plain, refusal.param or "size")
+
+
+def read_plain(route: str, raw: bytes) -> PlainRequest:
+    """For a route on which nothing is generated, so that a constraint means nothing."""
+    return PlainRequest.of(_decode(raw))
+
+
+def translate_request(route: str, raw: bytes) -> EngineRequest:
+    """For a request that could have been relayed, if the server had its route."""
+    body = _decode(raw)
+    list(take_constraint_fields(body))  # if it has any, they ask for nothing, or the request is only counted
+    reader = _Reader(messages_reader.to_count) if route == routes.COUNT_TOKENS else _READERS[route]
+    return _engine_request(reader, PlainRequest.of(body), [], body)
 
 
 def _decode(raw: bytes) -> Body:
@@ -87,28 +146,34 @@ def _decode(raw: bytes) -> Body:
     return body
 
 
-def _constrained_request(constraint: Constraint, body: Body) -> ConstrainedRequest:
+def _engine_request(reader: _Reader, plain: PlainRequest, fields: list[ConstraintField], body: Body) -> EngineRequest:
     """Each field that is read here is taken out of the body."""
+    fields = list(with_own_formats(fields, reader.schema_fields))
+    constraint = one_constraint(fields) if fields else None
     _count_values(body)
+    translation = reader.to_chat(without_nulls(body))
+    body = translation.chat
     _refuse_uncovered(body)
-    if nvext := _take(body, "nvext", dict):
+    if nvext := take(body, "nvext", dict):
         _refuse_uncovered(nvext, "nvext.")
         body["nvext"] = nvext
-    stream_options = _take(body, "stream_options", dict) or {}
-    request = ConstrainedRequest(
+    if not body.get("logprobs") and not body.get("top_logprobs"):  # some servers refuse the very names
+        body = {name: value for name, value in body.items() if name not in ("logprobs", "top_logprobs")}
+    stream_options = take(body, "stream_options", dict) or {}
+    request = EngineRequest(
+        plain=plain,
         constraint=constraint,
-        schema_json=_schema_json(constraint),
+        schema_json=_schema_json(constraint) if constraint else b"",
+        tools=take_tools(body),
         model=_take_model(body),
-        messages=as_messages(_take(body, "messages", list) or []),
-        tool_names=frozenset(tool_names(body)),
-        tool_fields=_take_tool_fields(body),
+        messages=_take_messages(body),
         max_tokens=_take_max_tokens(body),
-        stream=bool(_take(body, "stream", bool)),
+        stream=bool(take(body, "stream", bool)),
         wants_usage=bool(stream_options.get("include_usage")),
         fields=body,
+        for_writer=translation.for_writer,
     )
-    options = {name: value for name, value in body.items() if name != "tools"}
-    _json_within(options, "What the request holds beside messages, tools and schema", limits.OPTION_BYTES)
+    _json_within(body, "What the request holds beside messages, tools and schema", limits.OPTION_BYTES)
     return request
 
 
@@ -121,7 +186,7 @@ def _count_values(body: Body) -> None:
         elif isinstance(value, list):
             values += value
         if len(values) > limits.VALUES:
-            raise too_large("A request with a constraint", limits.VALUES, "JSON values")
+            raise too_large("A request with a constraint or tools", limits.VALUES, "JSON values")
 
 
 def _refuse_uncovered(body: Body, path: str = "") -> None:
@@ -133,42 +198,27 @@ def _refuse_uncovered(body: Body, path: str = "") -> None:
             continue
         is_default = not value or (name in COUNT_FIELDS and value == 1)
         if not is_default:
-            raise unsupported(path + name, f"with a constraint, {_UNCOVERED[name]}")
+            raise unsupported(path + name, _UNCOVERED[name])
         del body[name]
 
 
-def _take(body: Body, name: str, kind: type) -> Any:
-    value = body.pop(name, None)
-    if value is not None and type(value) is not kind:
-        raise invalid(name, f"`{name}` must be {_TYPE_NAMES[kind]}.")
-    return value
-
-
 def _take_model(body: Body) -> str | None:
-    model: str | None = _take(body, "model", str)
+    model: str | None = take(body, "model", str)
     if model and len(model) > limits.MODEL_NAME:
         raise too_large("The model's name", limits.MODEL_NAME, "characters")
     return model or None
 
 
-def _take_tool_fields(body: Body) -> Body:
-    choice = body.get("tool_choice", "auto")
-    if body.get("tools") and choice == "none":
-        return {}  # they stay among the other fields, so that the request keeps its constraint
-    fields = {name: body.pop(name) for name in TOOL_FIELDS if name in body}
-    if fields.get("tools"):
-        return fields
-    if choice not in ("auto", "none"):
-        raise invalid("tool_choice", "`tool_choice` demands a tool, and `tools` lists none.")
-    return {}
+def _take_messages(body: Body) -> list[Any]:
+    try:
+        return as_messages(take(body, "messages", list) or [])
+    except PromptError:
+        raise invalid("messages", '`messages` must be a list such as [{"role": "user", "content": "..."}].') from None
 
 
 def _take_max_tokens(body: Body) -> int | None:
-    given = {name: _take(body, name, int) for name in TOKEN_LIMIT_FIELDS if name in body}
-    for name, limit in given.items():
-        if limit < 1:
-            raise invalid(name, f"`{name}` must be at least 1.")
-    return min(given.values(), default=None)
+    given = [take_token_limit(body, name) for name in TOKEN_LIMIT_FIELDS]
+    return min(filter(None, given), default=None)
 
 
 def _schema_json(constraint: Constraint) -> bytes:

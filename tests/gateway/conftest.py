@@ -1,7 +1,10 @@
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from nimkit_gateway import Gateway, Keys, Limits, listening
 from tests.gateway.support import KEY, OTHER_KEY, bearer
@@ -27,3 +30,19 @@ async def serve(nim_mock, monkeypatch):
 @pytest.fixture
 async def http(serve):
     return await serve()
+
+
+@pytest.fixture
+async def server_with_routes():
+    """A server that has every route. It answers with the path and the body that it got, unless `reply` is set."""
+    server = SimpleNamespace(reply=None)
+
+    async def handle(request):
+        body = await request.json() if request.can_read_body else None
+        if server.reply:
+            return server.reply(body)
+        return web.json_response({"path": request.path, "echo": body})
+
+    async with RawTestServer(handle) as running:
+        server.url = str(running.make_url(""))
+        yield server

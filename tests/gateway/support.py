@@ -21,7 +21,7 @@ ORDER = {
 }
 GOOD, BAD = {"item": "bolts", "quantity": 14}, {"item": "bolts", "quantity": 0}
 PROMPT = "Ada wants 14 bolts."
-CHAT = "/chat/completions"
+CHAT, RESPONSES, MESSAGES = "/chat/completions", "/responses", "/messages"
 
 
 def bearer(key):

@@ -117,7 +117,7 @@ async def test_a_regex_must_match_whole_and_must_be_one(http, nim_mock):
 
 
 async def test_a_stream_is_kept_alive_and_shows_only_the_validated_answer(http, nim_mock, monkeypatch):
-    monkeypatch.setattr("nimkit_gateway.guarantee.KEEP_ALIVE_SECONDS", 0.01)
+    monkeypatch.setattr("nimkit_gateway.streaming.KEEP_ALIVE_SECONDS", 0.01)
     nim_mock.configure(ttft_ms=50)
     nim_mock.script(BAD, GOOD)
     response = await http.post(CHAT, json=chat(guided_json=ORDER, stream=True, stream_options={"include_usage": True}))

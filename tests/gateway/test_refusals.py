@@ -69,11 +69,9 @@ def test_a_constraint_that_cannot_be_guaranteed_is_refused_by_name(fields, param
         ("n", "2"),
         ("N", 2),
         ("best_of", 2),
-        ("logprobs", True),
-        ("top_logprobs", 3),
+        ("prompt_logprobs", 3),
         ("echo", True),
         ("continue_final_message", True),
-        ("functions", [{"name": "f"}]),
         ("guided_decoding_backend", "outlines"),
         ("tool_choice", "required"),
         ("stream", "yes"),
@@ -114,7 +112,7 @@ def test_an_escaped_name_or_a_byte_order_mark_hides_no_constraint():
     [
         ("/completions", {"nvext": {"guided_json": ORDER}}, "nvext.guided_json"),
         ("/completions", {"response_format": {"type": "json_object"}}, "response_format"),
-        ("/responses", {"text": {"format": {"type": "json_schema", "schema": ORDER}}}, "text.format"),
+        ("/embeddings", {"text": {"format": {"type": "json_schema", "schema": ORDER}}}, "text.format"),
     ],
 )
 async def test_a_constraint_on_another_route_is_refused(http, nim_mock, route, fields, param):

@@ -12,7 +12,7 @@ SAMPLING_FIELDS = ("temperature", "top_p", "seed", "stop", "frequency_penalty", 
 TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls")
 TOKEN_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 COUNT_FIELDS = ("n", "best_of")
-TOKEN_DETAIL_FIELDS = ("logprobs", "top_logprobs", "prompt_logprobs", "n_probs", "return_token_ids")
+TOKEN_DETAIL_FIELDS = ("prompt_logprobs", "n_probs", "return_token_ids")
 PREFILL_FIELDS = ("echo", "continue_final_message")
 OLD_TOOL_FIELDS = ("functions", "function_call")
 
