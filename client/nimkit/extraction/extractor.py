@@ -33,7 +33,12 @@ from nimkit.types.steps import Flow, Gather
 
 T = TypeVar("T")
 
-TASK = "Use only what the user's text states, in its own words. Leave out every field that it does not state."
+TASK = (
+    "Leave out every field that the text does not state. "
+    "Copy each value from the text, into the one field that it fits best.\n"
+    'For example, with the fields name, job, city, phone and pet, the text "Ann from Oslo called" gives '
+    '{"name":"Ann","city":"Oslo"}'
+)
 
 _PARTS_AT_ONCE = 16
 
