@@ -82,8 +82,7 @@ def share(outcomes):
     return f"{sum(outcomes)}/{len(outcomes)} ({statistics.mean(outcomes):.1%})"
 
 
-def report_accuracy(path, *, show_misses):
-    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+def report_accuracy(rows, *, show_misses):
     cases = [(row["set"], row["text"], leaves(row["expected"])) for row in rows]
     cases += [("own", text, values) for text, values in own_documents()]
     rng = random.Random(0)
@@ -119,15 +118,22 @@ def seconds_to_find(values, text):
     return clock.process_time() - start
 
 
-def report_speed():
-    """An invoice and a letter, repeated to fill 2 KB. Each run includes building the indexes."""
+def median_milliseconds(values, text):
+    """For the first 2 KB of the text. Each run includes building the indexes."""
+    text = text.encode()[:2048].decode(errors="ignore")
+    return 1000 * statistics.median(seconds_to_find(values, text) for _ in range(300))
+
+
+def report_speed(rows):
+    """An invoice and a letter, filled up to 2 KB with labelled sentences or, which is denser, with themselves."""
     documents = list(own_documents())
+    sentences = "\n".join(row["text"] for row in rows[:100])
     for index, language in enumerate(["English", "German", "French", "Japanese"]):
         (invoice, invoice_values), (letter, letter_values) = documents[2 * index : 2 * index + 2]
-        text = (f"{invoice}\n{letter}\n" * 4).encode()[:2048].decode(errors="ignore")
+        text = f"{invoice}\n{letter}\n"
         values = random.Random(0).sample(invoice_values + letter_values, 20)
-        median = statistics.median(seconds_to_find(values, text) for _ in range(300))
-        print(f"20 values in 2 KB of {language}: {1000 * median:.2f} ms")
+        once, repeated = median_milliseconds(values, text + sentences), median_milliseconds(values, text * 4)
+        print(f"20 values in 2 KB, {language}: {once:.2f} ms with sentences, {repeated:.2f} ms repeated")
 
 
 def report_growth():
@@ -156,8 +162,9 @@ def main():
     parser.add_argument("--misses", action="store_true", help="print each value that was missed or wrongly found")
     parser.add_argument("--quick", action="store_true", help="leave out the long and the hostile texts")
     arguments = parser.parse_args()
-    report_accuracy(arguments.labelled, show_misses=arguments.misses)
-    report_speed()
+    rows = [json.loads(line) for line in arguments.labelled.read_text(encoding="utf-8").splitlines()]
+    report_accuracy(rows, show_misses=arguments.misses)
+    report_speed(rows)
     if not arguments.quick:
         report_hostile()
         report_growth()

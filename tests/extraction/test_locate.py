@@ -1,11 +1,13 @@
 """The search as a whole: its interface, and what holds for any text."""
 
 import gc
+import json
 import subprocess
 import sys
 import weakref
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal, localcontext
+from pathlib import Path
 
 import pytest
 from babel.dates import format_date, format_time
@@ -87,6 +89,16 @@ def test_importing_loads_no_locale_data():
     code = "import sys, nimkit; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"babel", "unicode_rbnf", "nimkit.extraction.search.indexes"} & set(loaded)
+
+
+def test_each_value_of_whole_invoices_and_letters_is_found():
+    readers = {"strings": str, "numbers": Decimal, "dates": date.fromisoformat, "times": time.fromisoformat}
+    readers["datetimes"] = datetime.fromisoformat
+    documents = Path(__file__).parents[2] / "benchmarks" / "locate_documents.json"
+    for document in json.loads(documents.read_text(encoding="utf-8")):
+        for kind, read in readers.items():
+            for value in document[kind]:
+                assert locate(read(value), document["text"]), value
 
 
 @seeded

@@ -33,7 +33,7 @@ _BAD_END = re.compile(
 )
 _LETTER_MEETS_DIGIT = re.compile(rf"(?<={LETTER})[0-9]|(?<=[0-9]){LETTER}")
 _HYPHENATION = re.compile(rf"-(?<={LETTER}-)[ \t]*\r?\n[ \t]*({LETTER})")
-_ADDRESS_MARK = re.compile(r"@(?<=[a-z0-9]@)(?=[a-z0-9-]{1,63}\.[a-z])|://|www\.(?<![a-z0-9]www\.)")
+_ADDRESS_MARK = re.compile(r"@(?<=[a-z0-9]@)(?=[a-z0-9-]{1,63}\.[a-z])|://(?<=[a-z]://)|www\.(?<![a-z0-9]www\.)")
 _ADDRESS_HEAD = re.compile(r"[a-z0-9._%+'-]*\Z")
 _ADDRESS_TAIL = re.compile(r"[a-z0-9._~%+/?#=&@:-]{0,2000}[a-z0-9]")
 _SCHEME = re.compile(r"(?:https?://)?(?:www\.)?")
