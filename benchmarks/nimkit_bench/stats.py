@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from math import fsum, sqrt
 from typing import TypedDict
 
+from nimkit_jobs.intervals import Z, wilson
 from nimkit_jobs.percentiles import percentile
-
-Z = 1.96  # every interval is at 95%
 
 Interval = tuple[float, float]
 
@@ -32,20 +31,6 @@ class Share(TypedDict):
     share: float | None
     low: float
     high: float
-
-
-def wilson(successes: int, trials: int) -> tuple[float, float]:
-    """Wilson's 95% interval for a proportion. With no trials, anything is possible."""
-    if not trials:
-        return 0.0, 1.0
-    p = successes / trials
-    k = Z * Z / trials
-    centre = p + k / 2
-    half = Z * sqrt(p * (1 - p) / trials + k / (4 * trials))
-    # At the ends, rounding would miss 0 and 1.
-    low = (centre - half) / (1 + k) if successes else 0.0
-    high = (centre + half) / (1 + k) if successes < trials else 1.0
-    return low, high
 
 
 def share(count: int, of: int) -> Share:

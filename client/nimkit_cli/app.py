@@ -9,7 +9,7 @@ from nimkit_cli.bench import bench
 from nimkit_cli.chat import chat
 from nimkit_cli.demo import demo
 from nimkit_cli.doctor import doctor
-from nimkit_cli.evaluate import evaluate
+from nimkit_cli.evaluate import EvalCommand, evaluate
 from nimkit_cli.gateway import gateway
 from nimkit_cli.generate import generate
 from nimkit_cli.mock import mock
@@ -30,7 +30,7 @@ app.command()(mock)
 app.command()(probe)
 app.command()(generate)
 app.command()(chat)
-app.command("eval")(evaluate)
+app.command("eval", cls=EvalCommand)(evaluate)
 app.command()(trace)
 app.command()(doctor)
 app.command()(gateway)

@@ -31,24 +31,24 @@ def chat(
     api_key: ApiKey = None,
 ) -> None:
     """Hold a conversation: a message a line in, a validated JSON answer a line out."""
-    from nimkit import NimkitError, UsageError
+    from nimkit import Client, NimkitError, UsageError
     from nimkit.schema import canonical_json
     from nimkit_cli.advice import flags_of, with_flag
     from nimkit_jobs.answers import built_line, safe_message
-    from nimkit_jobs.assistants import AssistantClient, contract_of, load_assistant
+    from nimkit_jobs.assistants import load_assistant
 
     if id and not store:
         raise UsageError("--id names a conversation in a store. Give --store too.")
     answer = schema if schema or assistant else _PLAIN_ANSWER
     start = load_assistant(assistant, answer, system, tools or ())
     failed = False
-    with AssistantClient(url, model, api_key, trace=trace, trace_content=trace_content) as client:
+    with Client(url, model, api_key, trace=trace, trace_content=trace_content) as client:
         if store:
             session = start(client, store=store, id=id or secrets.token_hex(16))
             note(f"{len(session.history)} messages so far. Go on later with --store {store} --id {session.id}")
         else:
             session = start(client)
-        contract = contract_of(session)
+        contract = session.contract
         for message in _messages():
             try:
                 result = session.chat(message)

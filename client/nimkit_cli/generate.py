@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from io import BytesIO
 from itertools import combinations
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from nimkit_cli.options import ApiKey, Encoding, Model, Url
+from nimkit_cli.options import ApiKey, Encoding, Model, Url, json_object
 from nimkit_cli.terminal import note, show
 
 if TYPE_CHECKING:
@@ -66,7 +65,7 @@ def generate(
         "top_p": top_p,
         "seed": seed,
         "deadline": deadline,
-        "extra_body": _json_object(extra_body),
+        "extra_body": json_object(extra_body),
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if input and out:
@@ -116,15 +115,6 @@ def _is_same_file(path: Path, other: Path) -> bool:
     if path.exists() and other.exists():
         return path.samefile(other)
     return path.resolve() == other.resolve()
-
-
-def _json_object(text: str | None) -> Any:
-    if text is None:
-        return None
-    try:
-        return json.loads(text)
-    except ValueError as error:
-        raise typer.BadParameter(f"--extra-body must be JSON, such as '{{\"top_k\": 20}}': {error}") from None
 
 
 def _prompt_text(prompt: str | None, encoding: str | None) -> str:

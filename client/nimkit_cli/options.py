@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any
 
 import typer
 
@@ -11,3 +12,12 @@ Encoding = Annotated[
     str | None, typer.Option(help="Of the input, if it is not UTF-8, UTF-16 or Windows-1252; such as cp1250.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+
+
+def json_object(text: str | None) -> Any:
+    if text is None:
+        return None
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"--extra-body must be JSON, such as '{{\"top_k\": 20}}': {error}") from None

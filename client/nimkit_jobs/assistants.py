@@ -5,38 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from inspect import isfunction
 from typing import Any, TypeAlias
-from weakref import WeakKeyDictionary
 
-from nimkit import AsyncClient, Client, UsageError
+from nimkit import UsageError
 from nimkit.clients.session import AsyncSession, Session
-from nimkit.schema import Contract, contract_for
 from nimkit_jobs.files import load_contract
 from nimkit_jobs.user_code import load_object
 
 Assistant: TypeAlias = Callable[..., Any]
 """Takes a client and options of `session`, and gives the session."""
-
-_contracts: WeakKeyDictionary[object, Contract[Any]] = WeakKeyDictionary()
-
-
-class AssistantClient(Client):
-    """Knows the contract of each of its sessions, which the user's own function may have opened."""
-
-    def session(self, schema: Any, **options: Any) -> Session[Any]:
-        session = super().session(schema, **options)
-        _contracts[session] = contract_for(schema)
-        return session
-
-
-class AsyncAssistantClient(AsyncClient):
-    def session(self, schema: Any, **options: Any) -> AsyncSession[Any]:
-        session = super().session(schema, **options)
-        _contracts[session] = contract_for(schema)
-        return session
-
-
-def contract_of(session: Session[Any] | AsyncSession[Any]) -> Contract[Any]:
-    return _contracts[session]
 
 
 def load_assistant(

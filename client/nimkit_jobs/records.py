@@ -15,7 +15,9 @@ from nimkit_jobs.parquet_file import ParquetFiles, is_parquet
 from nimkit_jobs.text_file import FilePath, TextFile
 
 
-def read_records(path: FilePath, encoding: str | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_records(
+    path: FilePath, encoding: str | None = None, *, multiline: bool = False
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each row with its line, or in Parquet with its position. A CSV's cells are all text, and "" where empty."""
     if is_parquet(Path(path)):
         files = ParquetFiles([Path(path)])
@@ -25,7 +27,7 @@ def read_records(path: FilePath, encoding: str | None = None) -> Iterator[tuple[
     file = TextFile(path, encoding)
     warn_of_encoding(file)
     if file.suffix in TABLE_SUFFIXES:
-        yield from _table_records(file)
+        yield from _table_records(file, multiline=multiline)
     else:
         yield from json_objects(file)
 
@@ -40,11 +42,11 @@ def json_in(cell: Any, where: str) -> Any:
         raise UsageError(f"{where} is not valid JSON: {error.problems[0]}. Mend it.") from None
 
 
-def _table_records(file: TextFile) -> Iterator[tuple[int, dict[str, str]]]:
+def _table_records(file: TextFile, *, multiline: bool) -> Iterator[tuple[int, dict[str, str]]]:
     top = top_lines(file)
     if not top:
         return
     header = first_header(top)
-    table = Table(file, header, Columns(list(filter(None, header.names))), multiline=False)
+    table = Table(file, header, Columns(list(filter(None, header.names))), multiline=multiline)
     for line, record in table:
         yield line, {written: record.get(name, "") for name, written in table.written_names.items()}

@@ -33,12 +33,12 @@ class TextFile:
         self.suffix = Path(path).suffix.lower()
         self.is_pipe = not Path(path).is_file()
         self.saved_path = self._copy_of_pipe() if self.is_pipe else Path(path)
-        self._given_encoding = encoding
+        self.given_encoding = encoding
 
     @cached_property
     def encoding(self) -> str:
         with _open(self.saved_path) as file:
-            return encoding_of(file, self.name, self._given_encoding)
+            return encoding_of(file, self.name, self.given_encoding)
 
     @property
     def encoding_note(self) -> str | None:

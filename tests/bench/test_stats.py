@@ -3,8 +3,9 @@ from random import Random
 
 import pytest
 
-from nimkit_bench.stats import median_interval, spread, wilson
+from nimkit_bench.stats import median_interval, spread
 from nimkit_bench.wording import percent
+from nimkit_jobs.intervals import wilson
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,11 @@ from xml.etree import ElementTree
 import pytest
 
 import nimkit
-from nimkit_jobs.assistants import AsyncAssistantClient
-from nimkit_jobs.evaluation import junit_xml, read_cases, run_cases
+from nimkit_jobs.evaluation.cases import read_cases
 from nimkit_jobs.evaluation.expectations import differences, missing_calls
+from nimkit_jobs.evaluation.junit import junit_xml
+from nimkit_jobs.evaluation.run import run_cases
+from nimkit_jobs.text_file import TextFile
 from nimkit_mock import Fault
 from tests.clients import ADA, GOOD, PROMPT, Order, said
 from tests.support import cli
@@ -18,7 +20,9 @@ ANSWER = {"name": "Ada Byrön", "age": 36, "ok": True, "tags": [{"id": 1, "x": 2
 
 
 async def scores(nim_mock, path, repeat=1, **flags):
-    return await run_cases(AsyncAssistantClient(nim_mock.url), read_cases(path, **flags), repeat, 2, lambda: None)
+    return await run_cases(
+        nimkit.AsyncClient(nim_mock.url), read_cases(TextFile(path), **flags), repeat, 2, lambda: None
+    )
 
 
 def assistant(folder, session):
@@ -90,7 +94,7 @@ def test_a_trace_without_content_says_how_to_get_one(nim_mock, tmp_path):
     with nimkit.Client(nim_mock.url, trace=tmp_path / "t.jsonl") as client:
         client.generate(Order, PROMPT)
     with pytest.raises(nimkit.UsageError, match="trace_content"):
-        read_cases(tmp_path / "t.jsonl")
+        read_cases(TextFile(tmp_path / "t.jsonl"))
 
 
 @pytest.mark.parametrize(
@@ -109,7 +113,7 @@ def test_a_trace_without_content_says_how_to_get_one(nim_mock, tmp_path):
 def test_a_case_that_could_not_fail_or_run_is_refused(tmp_path, text, message):
     (path := tmp_path / "cases.yaml").write_text(text)
     with pytest.raises(nimkit.UsageError, match=message):
-        read_cases(path)
+        read_cases(TextFile(path))
 
 
 @pytest.mark.skipif(not Path("/dev/stdin").exists(), reason="needs /dev/stdin")
@@ -136,7 +140,7 @@ def test_a_trace_that_is_cut_inside_a_character_is_still_replayed(nim_mock, tmp_
         client.generate(Order, "Zoë")
     record = (tmp_path / "t.jsonl").read_bytes()
     (tmp_path / "t.jsonl").write_bytes(record + record[: record.index("ë".encode()) + 1])
-    (case,) = read_cases(tmp_path / "t.jsonl")
+    (case,) = read_cases(TextFile(tmp_path / "t.jsonl"))
     assert case.turns[0].prompt[-1]["content"] == "Zoë"
 
 
@@ -191,3 +195,14 @@ async def test_a_replay_keeps_the_sampling_values_and_stops_at_a_fallback(nim_mo
         assert [session.chat(prompt).fallback for prompt in ("First.", "Fail.", "Last.")] == [False, True, False]
     assert [score.passed for score in await scores(nim_mock, tmp_path / "t.jsonl")] == [1]
     assert (nim_mock.requests[-1]["seed"], nim_mock.requests[-1]["messages"][-1]["content"]) == (3, "First.")
+
+
+async def test_an_extraction_in_a_trace_is_not_replayed_as_another_call(nim_mock, tmp_path, caplog):
+    nim_mock.respond(lambda body: GOOD)
+    with nimkit.Client(nim_mock.url, trace=tmp_path / "t.jsonl", trace_content=True) as client:
+        client.extract(Order, "Ada wants 14 bolts.", system="Sell.")
+        with pytest.raises(nimkit.UsageError, match=r"only extractions.*data set"):
+            read_cases(TextFile(tmp_path / "t.jsonl"))
+        client.generate(Order, PROMPT)
+    assert [score.passed for score in await scores(nim_mock, tmp_path / "t.jsonl")] == [1]
+    assert "1 of its calls were passed over" in caplog.text

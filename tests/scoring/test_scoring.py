@@ -201,7 +201,14 @@ def test_the_interval_is_the_textbook_one_and_draws_whole_records():
 
 def test_precision_and_recall_have_their_own_intervals():
     summary = Summary([score([1, 2], [1])] * 5)
-    assert (summary.precision_interval, summary.recall_interval) == ((1, 1), (0.5, 0.5))
+    assert summary.recall_interval == (0.5, 0.5)
+    assert summary.precision_interval == pytest.approx((0.5655, 1), abs=1e-4)  # Wilson's, for five of five
+
+
+def test_many_records_get_the_textbook_interval_too():
+    margin = 1.96 * sqrt(0.75 * 0.25 / 10_000)
+    summary = Summary([score([1, 1], [1, 1])] * 7500 + [score([1, 1], [2, 2])] * 2500)
+    assert summary.f1_interval == pytest.approx((0.75 - margin, 0.75 + margin), abs=0.001)
 
 
 def test_there_is_no_figure_without_values_and_no_interval_of_one_record():

@@ -9,8 +9,9 @@ from math import fsum, inf, sqrt
 from typing import Any
 
 from nimkit_bench.records import NOT_THE_LOADS, Record
-from nimkit_bench.stats import Z, median_interval, overlap, share, spread, wilson
+from nimkit_bench.stats import median_interval, overlap, share, spread
 from nimkit_bench.summary.usable import Usable
+from nimkit_jobs.intervals import Z, wilson
 
 Figures = dict[str, Any]
 

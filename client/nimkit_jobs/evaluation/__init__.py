@@ -1,7 +1,22 @@
-"""Testing an assistant like software: cases, what they expect, and how often they pass."""
+"""How often answers are right.
 
-from nimkit_jobs.evaluation.cases import read_cases
-from nimkit_jobs.evaluation.junit import junit_xml
-from nimkit_jobs.evaluation.run import run_cases
+Cases test an assistant like software:
 
-__all__ = ["junit_xml", "read_cases", "run_cases"]
+cases         reads them
+expectations  what a case says of an answer
+run           runs each several times
+junit         their pass rates, for CI
+
+A data set has known answers, and is scored value by value:
+
+dataset       reads it
+labels        known and given values, in one form
+measure       asks the model for each row
+marking       scores one row's result
+dropping      what `extract` saved and lost by dropping values
+summary       the figures, which are stored as summary.json
+page          report.html
+comparison    whether two runs clearly differ
+
+workers       runs either kind concurrently
+"""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,17 +13,25 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nimkit import UsageError
+from nimkit.extraction.extractor import TASK as EXTRACTION_TASK
 from nimkit.observe.trace import trace_records
 from nimkit.reply.json_lines import read_json_lines
+from nimkit.types.messages import text_in
 from nimkit_jobs.assistants import Assistant, load_assistant
 from nimkit_jobs.files import YAML_SUFFIXES, json_objects, read_document, warn_of_encoding
 from nimkit_jobs.schema_file import schema_in
 from nimkit_jobs.text_file import TextFile
 
+log = logging.getLogger("nimkit")
+
 M = TypeVar("M", bound=BaseModel)
 
 _NAMES_A_FILE = re.compile(r"\.(py:|json$|ya?ml$)", re.IGNORECASE)
 _TRACE_START = re.compile(rb'\s*\{\s*"version"\s*:')
+_NO_EXTRACTIONS = (
+    "A call of extract cannot be replayed, since a trace does not hold all of its options. "
+    "Put its texts in a data set, each with its answer as `expected`."
+)
 
 
 class _Closed(BaseModel):
@@ -80,12 +89,12 @@ class Case:
     """Whether it is from a trace. Each turn then expects `{"equals": the model's reply}`."""
 
 
-def read_cases(path: Path, encoding: str | None = None, **given: Any) -> list[Case]:
+def read_cases(file: TextFile, **given: Any) -> list[Case]:
     """What is `given`, as for `load_assistant`, replaces what the file says."""
     flags = {name: value for name, value in given.items() if value}
-    file = TextFile(path, encoding)
+    path = Path(file.name)
     folder = Path() if file.is_pipe else path.parent
-    if _is_trace(file):
+    if is_trace(file):
         return _recorded_cases(file, flags)
     warn_of_encoding(file)
     if _has_a_case_on_each_line(file):
@@ -110,7 +119,7 @@ def read_cases(path: Path, encoding: str | None = None, **given: Any) -> list[Ca
     return cases
 
 
-def _is_trace(file: TextFile) -> bool:
+def is_trace(file: TextFile) -> bool:
     """Looks at bytes, since a record of a trace may be cut inside a character."""
     first = next(read_json_lines(file.saved_path), None)
     return first is not None and _TRACE_START.match(first.raw) is not None
@@ -159,11 +168,15 @@ def _recorded_cases(file: TextFile, flags: Mapping[str, Any]) -> list[Case]:
     """A case for each call or conversation of a trace, which expects the answers and the tools that were recorded."""
     cases: dict[object, Case] = {}
     after_fallback = set()  # a replay cannot put the fallback's value into their history
+    extractions = 0
     for number, record in enumerate(trace_records(read_json_lines(file.saved_path), file.name), 1):
         key = record["session"] or number
         if record["outcome"] == "fallback":
             after_fallback.add(key)
         if "messages" not in record or record["outcome"] != "ok" or key in after_fallback:
+            continue
+        if _is_extraction(record):
+            extractions += 1
             continue
         if record["tools"] and flags.keys().isdisjoint({"function", "tools"}):
             raise UsageError(f"{file.name} has turns that called tools, and a trace holds no code. Give --assistant.")
@@ -178,9 +191,18 @@ def _recorded_cases(file: TextFile, flags: Mapping[str, Any]) -> list[Case]:
             extra_body=record.get("fields", {}),
         )
         cases[key].turns.append(turn)
+    if extractions and not cases:
+        raise UsageError(f"{file.name} holds only extractions. {_NO_EXTRACTIONS}")
+    if extractions:
+        log.warning("%s: %d of its calls were passed over. %s", file.name, extractions, _NO_EXTRACTIONS)
     if not cases:
         raise UsageError(f"{file.name} has no successful call with content. Record it with trace_content=True.")
     return list(cases.values())
+
+
+def _is_extraction(record: Mapping[str, Any]) -> bool:
+    requests = [attempt["request"] for attempt in record["attempts"][:1] if "request" in attempt]
+    return any(EXTRACTION_TASK in text_in(request["messages"][:1]) for request in requests)
 
 
 def _split_system(messages: list[dict[str, Any]]) -> tuple[Any, list[dict[str, Any]]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 import secrets
 from collections.abc import Callable, Sequence
@@ -10,16 +9,16 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-from nimkit import AccessDenied, ModelNotFound, NimkitError, UsageError
+from nimkit import AccessDenied, AsyncClient, ModelNotFound, NimkitError, UsageError
 from nimkit.schema import Contract
 from nimkit_jobs.answers import built_line, rebuilt_line, safe_message
-from nimkit_jobs.assistants import AsyncAssistantClient, contract_of
 from nimkit_jobs.evaluation.cases import Case
 from nimkit_jobs.evaluation.expectations import differences, missing_calls
+from nimkit_jobs.evaluation.workers import for_each
 
 
 @dataclass
-class Score:
+class PassRate:
     name: str
     runs: int
     failures: list[str] = field(default_factory=list)
@@ -34,34 +33,29 @@ class Score:
 
 
 async def run_cases(
-    client: AsyncAssistantClient, cases: Sequence[Case], repeat: int, concurrency: int, on_run: Callable[[], None]
-) -> list[Score]:
-    scores = [Score(case.name, repeat) for case in cases]
+    client: AsyncClient, cases: Sequence[Case], repeat: int, concurrency: int, on_run: Callable[[], None]
+) -> list[PassRate]:
+    scores = [PassRate(case.name, repeat) for case in cases]
     runs = ((case, score) for _ in range(repeat) for case, score in zip(cases, scores, strict=True))
 
-    async def work() -> None:
-        for case, score in runs:
-            began = perf_counter()
-            if failure := await _failure(client, case):
-                score.failures.append(failure)
-            score.seconds += perf_counter() - began
-            on_run()
+    async def run(of: tuple[Case, PassRate]) -> None:
+        case, score = of
+        began = perf_counter()
+        if failure := await _failure(client, case):
+            score.failures.append(failure)
+        score.seconds += perf_counter() - began
+        on_run()
 
     async with client:
         await client.capabilities()  # a server that is down is one error, not a failure of every case
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(concurrency):
-                    workers.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await for_each(runs, run, concurrency)
     return scores
 
 
-async def _failure(client: AsyncAssistantClient, case: Case) -> str | None:
+async def _failure(client: AsyncClient, case: Case) -> str | None:
     """What went wrong in the first turn that failed."""
     async with case.assistant(client, store=None, id=secrets.token_hex(16)) as session:
-        contract = contract_of(session)
+        contract = session.contract
         for number, turn in enumerate(case.turns, 1):
             try:
                 result = await session.chat(turn.prompt, extra_body=turn.extra_body)

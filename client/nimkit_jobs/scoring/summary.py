@@ -1,5 +1,6 @@
 """The figures of a data set."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +8,14 @@ from random import Random
 from statistics import quantiles
 from typing import NamedTuple
 
+from nimkit_jobs.intervals import wilson
 from nimkit_jobs.scoring.counts import Counts, Score, counts_by_field, ratio
 
 _RESAMPLES = 1000
+_MOST_DRAWN = 2000
+
+_Record = tuple[int, int, int]
+"""Its right, wrong and missed values."""
 
 
 class Interval(NamedTuple):
@@ -51,15 +57,25 @@ class Summary:
 
     @property
     def precision_interval(self) -> Interval | None:
-        return _middle_95_percent([counts.precision for counts in self._resamples])
+        return self._interval([counts.precision for counts in self._resamples])
 
     @property
     def recall_interval(self) -> Interval | None:
-        return _middle_95_percent([counts.recall for counts in self._resamples])
+        return self._interval([counts.recall for counts in self._resamples])
 
     @property
     def f1_interval(self) -> Interval | None:
-        return _middle_95_percent([counts.f1 for counts in self._resamples])
+        return self._interval([counts.f1 for counts in self._resamples])
+
+    def _interval(self, figures: list[float | None]) -> Interval | None:
+        """Where all values are right, or none is, every resample agrees. That does not make a few records proof."""
+        interval = _middle_95_percent(figures)
+        records = sum(1 for score in self.scores if score.marks)
+        if interval == (1, 1):
+            return Interval(*wilson(records, records))
+        if interval == (0, 0):
+            return Interval(*wilson(0, records))
+        return interval
 
     @cached_property
     def _resamples(self) -> list[Counts]:
@@ -70,12 +86,24 @@ class Summary:
         # Sorted, so that the order in which the calls ended does not move the interval.
         records = sorted((each.right, each.wrong, each.missed) for each in counts)
         random = Random(0)
-        resamples = []
-        for _ in range(_RESAMPLES):
-            drawn = random.choices(records, k=len(records))
-            right, wrong, missed = map(sum, zip(*drawn, strict=True))
-            resamples.append(Counts(right=right, wrong=wrong, missed=missed))
-        return resamples
+        if len(records) <= _MOST_DRAWN:
+            return [_added(random.choices(records, k=len(records))) for _ in range(_RESAMPLES)]
+        alike = Counter(records)
+        return [_added(_reweighted(alike, random)) for _ in range(_RESAMPLES)]
+
+
+def _reweighted(alike: Counter[_Record], random: Random) -> list[_Record]:
+    """Rubin's form of the bootstrap, which gives the same for many records, and needs one draw for all equal ones."""
+    weighted = []
+    for (right, wrong, missed), count in alike.items():
+        weight = round(random.gammavariate(count, 1))
+        weighted.append((weight * right, weight * wrong, weight * missed))
+    return weighted
+
+
+def _added(records: list[_Record]) -> Counts:
+    right, wrong, missed = map(sum, zip(*records, strict=True))
+    return Counts(right=right, wrong=wrong, missed=missed)
 
 
 def _middle_95_percent(figures: list[float | None]) -> Interval | None:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 _NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:,\d{3})*(?:\.\d+)?")
+_MOST_DIGITS = 1000
 
 
 def is_absent(value: Any) -> bool:
@@ -44,5 +45,8 @@ def _folded(text: str) -> str:
 def _canonical_number(number: Decimal) -> str:
     if not number.is_finite():
         return str(number)
+    if number and abs(number.adjusted()) > _MOST_DIGITS:  # as a fraction, 1e999999999 would fill the memory
+        mantissa, _, exponent = f"{number:e}".partition("e")
+        return f"{mantissa.replace('.', '').rstrip('0')}e{exponent}"
     numerator, denominator = number.as_integer_ratio()  # exact, where `normalize` rounds to 28 digits
     return f"{numerator}/{denominator}"
