@@ -64,8 +64,10 @@ def _show_summary(summary: Summary) -> None:
         header += ["Saved", "Cost"]
 
     def cells(name: str, of: Figures) -> list[object]:
-        counts = [of.right, of.wrong, of.invented, of.missed]
-        return [name, *counts, figure(of.f1), interval(of.f1_interval), of.saved, of.cost][: len(header)]
+        row: list[object] = [name, of.right, of.wrong, of.invented, of.missed, figure(of.f1), interval(of.f1_interval)]
+        if of.saved is not None:
+            row += [of.saved, of.cost]
+        return row
 
     fields = summary.worst_fields_first
     rows = [cells(path, figures) for path, figures in fields[:_MOST_FIELDS]]
