@@ -306,6 +306,7 @@ def test_extract_many_is_like_map(nim_mock, connect):
     nim_mock.respond(lambda body: {"item": "Nut", "quantity": 9})
     first, second, third = connect(nim_mock.url).extract_many(Line, ["A nut.", "A bolt.", b"Nut"], concurrency=2)
     assert first.value == Line(item="Nut") and second.kind == "unstated" and isinstance(third, nimkit.PromptError)
+    assert dict(connect(nim_mock.url).extract_as_completed(Line, ["A bolt.", "A nut."]))[1].value == first.value
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from itertools import groupby
 import httpx
 import pytest
 
-import nimkit
 from benchmarks.peers.accuracy.contenders import SYSTEM
 from benchmarks.peers.accuracy.lanes import in_lanes
 from benchmarks.peers.accuracy.models import as_data, as_model
@@ -83,7 +82,6 @@ def test_a_failed_call_misses_its_values_and_its_tokens_count(run, nim_mock):
     assert int(cells[10]) > 0
 
 
-@pytest.mark.skipif(not hasattr(nimkit.Client, "extract"), reason="this nimkit has no extract")
 def test_extract_is_scored_with_and_without_its_check(run):
     dropping, keeping = table(run("--contenders", "extract", "extract-keep"))
     assert (dropping[4:7], keeping[4:7]) == (["4", "0", "4"], ["4", "4", "4"])

@@ -36,6 +36,14 @@ def test_a_type_reads_as_one_line_for_each_named_object():
     ]
 
 
+def test_a_list_of_a_union_is_not_a_union_with_a_list():
+    class Tag(BaseModel):
+        name: str
+
+    assert contract_for(list[Order | Tag]).type_text.endswith('|Tag{"name":string})[]')
+    assert contract_for(Order | list[Tag]).type_text.endswith('|Tag{"name":string}[]')
+
+
 def test_only_a_proven_grammar_gets_the_short_type():
     server = Fake()
     for mode in (None, "json_schema", "prompt"):

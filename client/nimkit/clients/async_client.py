@@ -101,6 +101,20 @@ class AsyncClient(BaseClient):
                 yield outcome
 
     @overload
+    def extract_as_completed(
+        self, schema: Schema, texts: Texts, concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> AsyncGenerator[tuple[int, Outcome[Any]]]: ...
+    @overload
+    def extract_as_completed(
+        self, schema: TypeForm[T], texts: Texts, concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> AsyncGenerator[tuple[int, Outcome[T]]]: ...
+    def extract_as_completed(
+        self, schema: Any, texts: Texts, concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> AsyncGenerator[tuple[int, Outcome[Any]]]:
+        batch = self._batch(self._extractor(schema, options), texts, concurrency, ordered=False)
+        return run_batch(self._pool, batch, texts)
+
+    @overload
     def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> AsyncSession[Any]: ...
     @overload
     def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> AsyncSession[T]: ...

@@ -100,6 +100,21 @@ class Client(BaseClient):
         return (outcome for _, outcome in run_batch(self._pool, batch, texts))
 
     @overload
+    def extract_as_completed(
+        self, schema: Schema, texts: Iterable[str], concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> Generator[tuple[int, Outcome[Any]]]: ...
+    @overload
+    def extract_as_completed(
+        self, schema: TypeForm[T], texts: Iterable[str], concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> Generator[tuple[int, Outcome[T]]]: ...
+    def extract_as_completed(
+        self, schema: Any, texts: Iterable[str], concurrency: int = 32, **options: Unpack[ExtractOptions]
+    ) -> Generator[tuple[int, Outcome[Any]]]:
+        """`as_completed`, for `extract`."""
+        batch = self._batch(self._extractor(schema, options), texts, concurrency, ordered=False)
+        return run_batch(self._pool, batch, texts)
+
+    @overload
     def session(self, schema: Schema, **options: Unpack[SessionOptions]) -> Session[Any]: ...
     @overload
     def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> Session[T]: ...

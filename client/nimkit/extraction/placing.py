@@ -64,6 +64,8 @@ class _Placer:
     def _place_items(self, items: list[Tree], parent: Span | None) -> Span | None:
         """Items that can stand in only one place go first, and the others fill the gaps between them."""
         in_list: set[int] = set()
+        written = [repr(data_of(item)) for item in items]
+        counts = Counter(written)
         certain = _certain_items(items)
         anchors = {index: self.place(items[index], _Hint(), in_list) for index in certain}
         previous = None
@@ -71,10 +73,13 @@ class _Placer:
             if index not in anchors:
                 position = bisect_left(certain, index)
                 following = anchors[certain[position]] if position < len(certain) else None
-                hint = _Hint(previous or following or parent, previous, following)
+                # The first of equal items leaves the places near its neighbour to the others.
+                has_twin = counts[written[index]] > 1
+                near_following = None if has_twin else following
+                hint = _Hint(previous or near_following or parent, previous, following)
                 anchors[index] = self.place(item, hint, in_list)
             previous = anchors[index] or previous
-        _unplace_repeats(items)
+        _unplace_repeats(items, written)
         return previous
 
     def _place_siblings(self, siblings: list[Scalar], hint: _Hint, in_list: set[int]) -> Span:
@@ -156,11 +161,11 @@ def _certain_items(items: list[Tree]) -> list[int]:
     return [index for index, starts in enumerate(only_places) if any(uses[start] == 1 for start in starts)]
 
 
-def _unplace_repeats(items: list[Tree]) -> None:
+def _unplace_repeats(items: list[Tree], written: list[str]) -> None:
     """An item that found no place of its own was written more often than the text states it."""
     seen = set()
-    for item in items:
-        identity = repr(data_of(item)), *(scalar.span for scalar in scalars(item))
+    for item, data in zip(items, written, strict=True):
+        identity = data, *(scalar.span for scalar in scalars(item))
         if identity in seen:
             for scalar in scalars(item):
                 scalar.span = None

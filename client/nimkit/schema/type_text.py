@@ -10,9 +10,10 @@ from __future__ import annotations
 
 from collections import Counter
 
-from nimkit.schema.nodes import DEFS, Node, Schema, compact, walk
+from nimkit.schema.nodes import DEFS, Node, Schema, compact, target, walk
 
 _UNSAID = ("$defs", "discriminator")
+_OF_AN_OBJECT = frozenset({"type", "properties", "required", "additionalProperties"})
 _PLAIN_DEPTH = 30  # references below this level are not written in place, which bounds the recursion
 
 
@@ -90,8 +91,15 @@ class _Writer:
             return kind
         if "prefixItems" in rest:
             return f"[{','.join(map(self._type, rest.pop('prefixItems')))}]"
-        item = self._type(rest.pop("items", True))
-        return f"{item}[]" if item.isidentifier() or item.endswith("}") else f"({item})[]"
+        node = rest.pop("items", True)
+        item = self._type(node)
+        return f"{item}[]" if item.isidentifier() or self._is_bare_object(node) else f"({item})[]"
+
+    def _is_bare_object(self, node: Node) -> bool:
+        """Whether it is written as braces and nothing after them."""
+        while isinstance(node, dict) and node.keys() == {"$ref"}:
+            node = target(self._root, node)
+        return isinstance(node, dict) and node.get("type") == "object" and node.keys() <= _OF_AN_OBJECT
 
     def _object(self, rest: Schema) -> str:
         required = rest.pop("required", [])
