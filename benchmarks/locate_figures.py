@@ -3,7 +3,7 @@
     python benchmarks/locate_figures.py labelled.jsonl
 
 A row of the file is {"set", "text", "expected"}. Whether a text states a labelled value is decided by `states`,
-which shares no code with the search. Every value of locate_documents.json is stated: it was labelled by hand.
+which shares no code with the search. Every value of locate_documents.json is stated: it is model-labelled.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The scorer, against counts worked out by hand and against a matcher that tries every pairing."""
+"""The scorer, against counts worked out one by one and against a matcher that tries every pairing."""
 
 from datetime import date
 from decimal import Decimal
