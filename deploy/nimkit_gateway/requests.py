@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,13 +57,17 @@ class _Reader:
     schema_fields: Container[str] = ()
     may_relay: Callable[[GatewayError], bool] = lambda refusal: False
     """Whether a request with tools and no constraint goes to the server unchecked, in place of this refusal."""
+    never_relayed: Collection[str] = ()
+    """Fields that are refused even in a request with neither."""
 
 
 _READERS = {
     routes.CHAT: _Reader(Translation, may_relay=lambda refusal: True),
     routes.RESPONSES: _Reader(responses_reader.to_chat, responses_reader.SCHEMA_FIELDS, responses_reader.may_relay),
     # Servers drop what they do not know of Messages in silence, so that is never left to them.
-    routes.MESSAGES: _Reader(messages_reader.to_chat, messages_reader.SCHEMA_FIELDS),
+    routes.MESSAGES: _Reader(
+        messages_reader.to_chat, messages_reader.SCHEMA_FIELDS, never_relayed=messages_reader.REFUSED
+    ),
 }
 
 
@@ -106,7 +110,7 @@ def read_request(route: str, raw: bytes) -> Request:
         if fields:
             raise unsupported(fields[0].param, f"a constraint is guaranteed only on {', '.join(_READERS)}")
         return plain
-    if fields:
+    if fields or any(map(body.get, reader.never_relayed)):
         return _engine_request(reader, plain, fields, body)
     if not body.get("tools") and not body.get("functions"):
         return plain

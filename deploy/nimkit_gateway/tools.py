@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
+
 from nimkit.protocol.fields import TOOL_FIELDS, tool_names
 from nimkit.schema.nodes import compact
 from nimkit_gateway.constraints import Body
@@ -22,8 +24,9 @@ class Tool:
 
 @dataclass(frozen=True, slots=True)
 class Toolset:
-    fields: Body
-    """As the server is offered them."""
+    tools_json: bytes
+    options: Body
+    """`tool_choice` and `parallel_tool_calls`, as the caller wrote them."""
     names: frozenset[str]
     choice: str
     """`auto`, `none` or `required`."""
@@ -33,11 +36,16 @@ class Toolset:
     """The field that keeps the calls from being checked."""
 
     @property
+    def fields(self) -> Body:
+        """Those that offer the tools to the server. A schema may hold integers that orjson cannot write."""
+        return {"tools": orjson.Fragment(self.tools_json), **self.options}
+
+    @property
     def forced(self) -> Tool | None:
         """The tool, if the answer can only be one call to it."""
         if self.choice != "required" or len(self.allowed) > 1:
             return None
-        wants_several_calls = self.fields.get("parallel_tool_calls") and self.fields["tool_choice"] == "required"
+        wants_several_calls = self.options.get("parallel_tool_calls") and self.options["tool_choice"] == "required"
         if wants_several_calls:
             return None
         return next(iter(self.allowed.values()))
@@ -58,14 +66,17 @@ def take_tools(body: Body) -> Toolset | None:
             raise invalid("tool_choice", "`tool_choice` demands a tool, and `tools` lists none.")
         return None
     names = frozenset(tool_names(fields))
+    listed = fields.pop("tools")
+    tools_json = compact(listed).encode()
     try:
-        tools = _read_tools(fields["tools"])
+        tools = _read_tools(listed)
         choice, allowed = _read_choice(choice, tools)
     except _Unreadable as unreadable:
-        return Toolset(fields, names, "none" if choice == "none" else "auto", {}, unchecked=unreadable.param)
+        choice = "none" if choice == "none" else "auto"
+        return Toolset(tools_json, fields, names, choice, {}, unchecked=unreadable.param)
     if not allowed or not names.issuperset(allowed):
         raise invalid("tool_choice", "`tool_choice` must name tools that `tools` lists.")
-    return Toolset(fields, names, choice, {name: tools[name] for name in allowed})
+    return Toolset(tools_json, fields, names, choice, {name: tools[name] for name in allowed})
 
 
 def _read_tools(listed: Any) -> dict[str, Tool]:

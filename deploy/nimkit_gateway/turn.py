@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nimkit import OutputError, RequestRejected, Usage, engine
+from nimkit import OutputError, ServerError, Usage, engine
 from nimkit.engine import Call, Progress
+from nimkit.protocol.faults import may_be_refusal
 from nimkit.protocol.history import tool_call_entry, tool_round
 from nimkit.reply.finish import check_finish
 from nimkit.server.caller import Caller
@@ -52,8 +53,8 @@ class Turn:
         try:
             # Text is held back, since it may be a call that the server did not parse.
             answer = yield from replace(self, constrained=None, live=None).checked_answer(check, asker, messages)
-        except RequestRejected:  # such as for want of a tool parser; any other cause is refused again below
-            if check.unusable:
+        except ServerError as error:  # such as for want of a tool parser; any other cause shows again below
+            if check.unusable or not may_be_refusal(error):
                 raise
             answer = Answer()
         if answer.tool_calls:

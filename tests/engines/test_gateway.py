@@ -1,12 +1,29 @@
 """The gateway before the real inference server at NIMKIT_TEST_URL."""
 
+import json
 import re
 
 import httpx
+import jsonschema
 import pytest
+from pydantic import BaseModel
 
+import nimkit
+from tests.gateway.apis import APIS, TOOLS
+from tests.gateway.frameworks import OBJECTS
 from tests.gateway.stock_clients import CLIENTS
-from tests.gateway.support import CHAT, KEY, bearer, chat, content, events, gateway_process, valid_order
+from tests.gateway.support import (
+    CHAT,
+    KEY,
+    MESSAGES,
+    PROMPT,
+    bearer,
+    chat,
+    content,
+    events,
+    gateway_process,
+    valid_order,
+)
 
 pytestmark = [pytest.mark.engine, pytest.mark.timeout(600), pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -25,9 +42,47 @@ def http(url):
         yield http
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-def test_stock_clients_get_a_valid_object(url, http, client):
-    print(valid_order(client(url, http.get("/models").json()["data"][0]["id"])))
+@pytest.fixture(scope="module")
+def model(http):
+    return http.get("/models").json()["data"][0]["id"]
+
+
+@pytest.mark.parametrize("client", [*CLIENTS, *OBJECTS])
+def test_stock_clients_get_a_valid_object(url, model, client):
+    print(valid_order(client(url, model)))
+
+
+@pytest.mark.parametrize("api", APIS, ids=repr)
+async def test_each_api_has_its_plain_text_and_its_tool_calls(url, model, api):
+    async with httpx.AsyncClient(base_url=url, headers=bearer(KEY), timeout=300) as http:
+        plain = await api.ask(http, limit=8, model=model, thinking=None)
+        assert plain.text and not plain.error, plain.response.text
+        for choice in ("order", "required"):
+            said = await api.ask(http, TOOLS, choice, limit=64, model=model, temperature=0.01, seed=1, thinking=None)
+            assert said.calls, said.response.text
+            for name, arguments in said.calls:
+                jsonschema.validate(arguments, TOOLS[name])
+
+
+def test_a_model_is_shown_and_tokens_are_counted(url, http, model):
+    assert http.get(f"/models/{model}").json()["id"] == model
+    text = {"model": model, "prompt": PROMPT, "content": PROMPT}  # in vLLM's field, and in llama.cpp's
+    tokens = http.post(url.removesuffix("/v1") + "/tokenize", json=text).json()["tokens"]
+    assert 0 < len(tokens) < http.post(f"{MESSAGES}/count_tokens", json=chat(model=model)).json()["input_tokens"]
+
+
+def test_log_probabilities_spell_the_content_and_give_extract_its_confidence(url, http):
+    choice = http.post(CHAT, json=chat(guided_json=TOOLS["order"], logprobs=True, temperature=0)).json()["choices"][0]
+    spelt = "".join(entry["token"] for entry in choice["logprobs"]["content"])
+    assert json.loads(spelt) == valid_order(choice["message"]["content"])
+
+    class Purchase(BaseModel):
+        item: str | None = None
+        quantity: int | None = None
+
+    with nimkit.Client(url, api_key=KEY) as client:
+        result = client.extract(Purchase, PROMPT, confidence=True, unstated="keep", temperature=0)
+    assert result.confidence and all(0 < chance <= 1 for chance in result.confidence.values())
 
 
 @pytest.mark.parametrize(

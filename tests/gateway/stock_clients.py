@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -47,10 +48,19 @@ def langchain_stream(url, model):
 
 def node(url, model):
     script = Path(__file__).with_name("openai_client.cjs")
-    if subprocess.run([program("node"), "-e", "require.resolve('openai')"], capture_output=True).returncode:
-        pytest.skip("the npm package openai is not on NODE_PATH")
     request = chat(model=model, response_format=json_schema(ORDER), temperature=0)
-    return _output("node", script, url, KEY, json.dumps(request))
+    return node_output("openai", script, url, KEY, json.dumps(request))
+
+
+def node_output(package, *arguments):
+    if not _is_installed(package):
+        pytest.skip(f"the npm package {package} is not on NODE_PATH")
+    return _output("node", *arguments)
+
+
+@cache
+def _is_installed(package):
+    return not subprocess.run([program("node"), "-e", f"require.resolve('{package}')"], capture_output=True).returncode
 
 
 def curl_with_nvext(url, model):

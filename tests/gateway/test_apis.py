@@ -140,6 +140,7 @@ async def test_a_messages_history_becomes_chat(http, nim_mock):
         (Responses, {"prompt": {"id": "p"}}, "prompt"),
         (Responses, {"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0].id"),
         (Responses, {"input": [{"role": "user", "content": [{"type": "input_file"}]}]}, "input[0].content[0].type"),
+        (Messages, {"thread": {"type": "continue", "previous_message_id": "msg_1"}}, "thread"),
         (Messages, {"mcp_servers": [{"url": "u"}]}, "mcp_servers"),
         (Messages, {"messages": [{"role": "assistant", "content": "{"}]}, "messages"),
         (Messages, {"tools": [{"type": "bash_20250124", "name": "bash"}]}, "tools[0].type"),
@@ -153,9 +154,11 @@ async def test_what_cannot_be_honoured_is_refused_by_name(http, nim_mock, api, f
     assert nim_mock.requests == []
 
 
-async def test_a_previous_response_is_refused_beside_tools_even_if_the_server_has_the_route(serve, server_with_routes):
-    said = await Responses(stream=False).ask(await serve(server_with_routes.url), TOOLS, previous_response_id="r")
+async def test_a_conversation_that_nobody_has_stored_is_not_left_to_a_server_with_the_route(serve, server_with_routes):
+    http = await serve(server_with_routes.url)
+    said = await Responses(stream=False).ask(http, TOOLS, previous_response_id="resp_1")
     assert said.error["param"] == "previous_response_id"
+    assert (await Messages(stream=False).ask(http, thread={"type": "create"})).error["param"] == "thread"
 
 
 @pytest.mark.parametrize("stream", [False, True])

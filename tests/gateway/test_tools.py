@@ -170,6 +170,12 @@ async def test_a_schema_that_goes_to_a_worker_and_a_tool_with_no_parameters(http
     assert (await WHOLE.ask(http, {"now": None}, "now")).calls == [("now", {})]
 
 
+async def test_a_schema_may_hold_integers_of_any_size(http, nim_mock):
+    huge = {"properties": {"n": {"type": "integer", "maximum": 2**128}}}
+    nim_mock.script(ToolCall("count", {"n": 2**128 + 1}), {"n": 2**128})
+    assert (await WHOLE.ask(http, {"count": huge})).calls == [("count", {"n": 2**128})]
+
+
 async def test_only_allowed_tools_are_called(http, nim_mock):
     stock = {"type": "function", "name": "stock", "function": {"name": "stock"}}
     allowed = {"mode": "required", "tools": [stock]}

@@ -25,10 +25,15 @@ from nimkit_gateway.errors import invalid, unsupported
 
 SCHEMA_FIELDS = ("output_config.format", "output_format")
 
-_REFUSED = dict.fromkeys(("container", "mcp_servers"), "the gateway runs no tools of its own; list yours in `tools`")
-_HINTS = (  # about billing, caching and what may be forgotten; none changes what is asked
+REFUSED = {
+    "thread": "the gateway stores no conversation; send all of it in `messages`",
+    "compaction": "the gateway compacts no conversation; shorten `messages` yourself",
+    **dict.fromkeys(("container", "mcp_servers"), "the gateway runs no tools of its own; list yours in `tools`"),
+}
+_HINTS = (  # about billing, caching, outages and what may be forgotten; none changes what is asked
     *("metadata", "service_tier", "speed", "inference_geo", "user_profile_id", "workspace_id"),
-    *("cache_control", "context_management", "diagnostics"),
+    *("cache_control", "context_management", "diagnostics", "billing_policy", "server_timeout_minutes"),
+    *("fallbacks", "fallback_credit_token", "resumption"),
 )
 _ROLES = ("user", "assistant", "system")
 _CHOICES = {"auto": "auto", "none": "none", "any": "required"}
@@ -52,7 +57,7 @@ def to_count(body: Body) -> Translation:
 
 def _translate(body: Body) -> Translation:
     """Fields that chat has too, and those that the API does not know, go on as they are."""
-    refuse_any(body, _REFUSED)
+    refuse_any(body, REFUSED)
     for name in _HINTS:
         body.pop(name, None)
     effort = take(take(body, "output_config", dict) or {}, "effort", str, "output_config.")

@@ -29,7 +29,10 @@ _ERROR_TYPES = {
 def error_body(error: GatewayError) -> Json:
     """Anthropic's shape, with the gateway's own `code` and `param` inside it."""
     fallback = "api_error" if error.status >= 500 else "invalid_request_error"
-    return {"type": "error", "error": error.body()["error"] | {"type": _ERROR_TYPES.get(error.status, fallback)}}
+    said = error.body()["error"] | {"type": _ERROR_TYPES.get(error.status, fallback)}
+    if error.param == "thread":  # on this code, Anthropic's tool runner goes on with the whole conversation
+        said["details"] = {"error_code": "thread_unsupported_request", "unsupported": ["thread"]}
+    return {"type": "error", "error": said}
 
 
 class MessagesWriter:

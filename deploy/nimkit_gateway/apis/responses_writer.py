@@ -101,6 +101,8 @@ class ResponsesWriter:
         if "model" not in self._head:  # clients refuse a stream that begins with any other event
             yield from self.start("")
         said = error.body()["error"]
+        if error.status == 422:  # the Vercel AI SDK asks twice more, unless the type has the word "invalid"
+            said["type"] = "invalid_output"
         # OpenAI documents the fields at the top, and sends them inside `error`. Clients know one or the other.
         yield self._event("error", code=error.kind, message=error.message, param=error.param, error=said)
         yield self._event("response.failed", response=self._response("failed") | {"error": said})
