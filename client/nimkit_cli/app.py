@@ -33,7 +33,7 @@ app.command()(chat)
 app.command("eval", cls=EvalCommand)(evaluate)
 app.command()(trace)
 app.command()(doctor)
-app.command()(gateway)
+app.add_typer(gateway, name="gateway")
 app.add_typer(bench, name="bench")
 
 

@@ -25,8 +25,10 @@ telemetry    metrics and the log
 """
 
 from nimkit_gateway.gateway import Gateway
+from nimkit_gateway.key_entries import new_entry
 from nimkit_gateway.keys import Keys
 from nimkit_gateway.limits import Limits
 from nimkit_gateway.serve import listening, run
+from nimkit_gateway.telemetry import log_as_json
 
-__all__ = ["Gateway", "Keys", "Limits", "listening", "run"]
+__all__ = ["Gateway", "Keys", "Limits", "listening", "log_as_json", "new_entry", "run"]

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from aiohttp import HttpVersion11, web
@@ -25,6 +23,7 @@ class Load:
 class Slot:
     """One request in flight, and the bytes of its body."""
 
+    name: str
     caller: Load
     bytes: int = 0
 
@@ -35,21 +34,20 @@ class Admission:
         self._callers: dict[str, Load] = {}
         self.total = Load()
 
-    @contextmanager
-    def slot(self, name: str) -> Iterator[Slot]:
+    def enter(self, name: str) -> Slot:
         caller = self._callers.get(name) or Load()
         if caller.calls >= self._limits.calls_per_key:
             raise _too_many_calls(f"This key has its limit of {self._limits.calls_per_key} calls in flight.")
         if self.total.calls >= self._limits.calls:
             raise _too_many_calls(f"The gateway has its limit of {self._limits.calls} calls in flight.")
         self._callers[name] = caller
-        slot = Slot(caller)
+        slot = Slot(name, caller)
         self._count(slot, calls=1)
-        try:
-            yield slot
-        finally:
-            self._count(slot, calls=-1, size=-slot.bytes)
-            self._forget_if_idle(name)
+        return slot
+
+    def leave(self, slot: Slot) -> None:
+        self._count(slot, calls=-1, size=-slot.bytes)
+        self._forget_if_idle(slot.name)
 
     async def read_body(self, request: web.BaseRequest, slot: Slot) -> bytes:
         """The request's body, counted as it arrives, since a length need not be announced."""
@@ -61,16 +59,21 @@ class Admission:
         if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             request.writer.output_size = 0  # the real response has not begun
-        chunks = []
         try:
+            if request.content.is_eof():  # most bodies come with their headers, and need no timer
+                return await self._read(request, slot)
             async with asyncio.timeout(BODY_SECONDS):
-                while chunk := await request.content.readany():
-                    self._hold(slot, len(chunk))
-                    chunks.append(chunk)
+                return await self._read(request, slot)
         except TimeoutError:
             raise GatewayError(408, "invalid_request", f"The body did not arrive within {BODY_SECONDS:g} s.") from None
         except web.RequestPayloadError:
             raise invalid(None, "The body's transfer encoding is broken.") from None
+
+    async def _read(self, request: web.BaseRequest, slot: Slot) -> bytes:
+        chunks = []
+        while chunk := await request.content.readany():
+            self._hold(slot, len(chunk))
+            chunks.append(chunk)
         return b"".join(chunks)
 
     def _hold(self, slot: Slot, size: int) -> None:

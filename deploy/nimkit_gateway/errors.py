@@ -11,8 +11,10 @@ from nimkit.protocol.wording import error_message
 _SHOWN = 500  # characters of the server's own words
 _LONGEST_PARAM = 100
 _LONGEST_RETRY_AFTER = 3600
-_TYPES = {401: "authentication_error", 422: "output_error", 429: "rate_limit_error"}
-_WORTH_RETRYING = frozenset(["too_many_calls", "upstream_busy", "upstream_unreachable", "upstream_error"])
+_TYPES = {401: "authentication_error", 403: "permission_error", 422: "output_error", 429: "rate_limit_error"}
+_WORTH_RETRYING = frozenset(
+    ["too_many_calls", "rate_limited", "not_ready", "upstream_busy", "upstream_unreachable", "upstream_error"]
+)
 _NAME_A_MODEL = f"Name a model that {routes.MODELS} lists"
 
 

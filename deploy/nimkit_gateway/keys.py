@@ -3,76 +3,83 @@
 from __future__ import annotations
 
 import logging
-import re
-from hashlib import sha256
 from pathlib import Path
 
 from nimkit import UsageError
 from nimkit_gateway.errors import GatewayError
+from nimkit_gateway.key_entries import SHORTEST_KEY, Key, digest_of, read_entry, split_entries
+from nimkit_gateway.watched_file import WatchedFile
 
 log = logging.getLogger("nimkit_gateway")
-
-_COMMENT = re.compile(r"(^|\s)#.*")
-_NOT_IN_A_KEY = re.compile(r"""[^!-~]|["';]""")
 
 
 class Keys:
     """The keys that are `listed`, and those in a `file` as it stands at each request."""
 
     def __init__(self, listed: str = "", file: Path | None = None) -> None:
-        self._listed = _digests(listed, "NIMKIT_GATEWAY_KEYS")
-        self._file = file
-        self._text: str | None = None
-        self._in_file: frozenset[str] = frozenset()
-        self._reload()
-        if not (self._listed or self._in_file):
+        self._listed = listed
+        self._file = WatchedFile(file, "keys file") if file else None
+        self._text = self._file.read() if self._file else ""
+        self._unreadable: list[str] = []
+        self._keys, self._bad_entries = self._read()
+        if not self._keys:
             cause = f"{file} holds no key" if file else "the gateway has no keys"
             advice = "Set NIMKIT_GATEWAY_KEYS, or give --keys-file with one key a line; --open lets everyone in."
+            if self._bad_entries:
+                raise UsageError(f"no key can be used. {self._bad_entries[0]}")
             raise UsageError(f"{cause}. {advice}")
+        self._report()
 
-    def caller(self, key: str) -> str:
-        """A name for the bearer that is fit for a log. Digests are compared, so timing tells nothing of a key."""
-        try:
-            self._reload()
-        except UsageError as error:
-            if self._in_file:
-                log.error("no key from the file is accepted: %s", error)
-            self._text = None
-            self._in_file = frozenset()
-        digest = _digest(key.strip())
-        if not (digest in self._listed or digest in self._in_file):
-            raise GatewayError(401, "invalid_api_key", "Send a valid key, in the header `Authorization: Bearer KEY`.")
-        return digest[:12]
+    @property
+    def problems(self) -> list[str]:
+        """What an operator must mend."""
+        if self._keys or self._unreadable or self._bad_entries:
+            return self._unreadable + self._bad_entries
+        return ["the keys file holds no key, so nobody can call."]
 
-    def _reload(self) -> None:
+    def find(self, *secrets: str) -> Key:
+        """The first that is a key. Digests are compared, so timing tells nothing of one."""
+        self.reload()
+        for secret in secrets:
+            if len(secret) < SHORTEST_KEY:  # an entry may be the hash of one
+                continue
+            if key := self._keys.get(digest_of(secret)):
+                return key
+        raise GatewayError(401, "invalid_api_key", "Send a valid key, in the header `Authorization: Bearer KEY`.")
+
+    def reload(self) -> None:
         if not self._file:
             return
         try:
-            text = self._file.read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise UsageError(f"the keys file {self._file} cannot be read: {error.strerror}.") from None
-        except UnicodeError:
-            raise UsageError(f"the keys file {self._file} is not UTF-8 text. Save it as that.") from None
-        if text != self._text:
-            self._in_file = _digests(text, str(self._file))
-            self._text = text
+            text, unreadable = self._file.read(), []
+        except UsageError as error:  # to delete the file is one way to withdraw its keys
+            text, unreadable = "", [str(error)]
+        if text == self._text and unreadable == self._unreadable:
+            return
+        self._text, self._unreadable = text, unreadable
+        self._keys, self._bad_entries = self._read()
+        log.info("keys_loaded", extra={"facts": {"keys": len(self._keys)}})
+        self._report()
 
+    def _read(self) -> tuple[dict[str, Key], list[str]]:
+        keys: dict[str, Key] = {}
+        in_doubt = set()
+        problems = []
+        sources = [("NIMKIT_GATEWAY_KEYS", self._listed)]
+        if self._file:
+            sources.append((str(self._file.path), self._text))
+        for source, text in sources:
+            for place, entry in split_entries(text):
+                try:
+                    digest, key = read_entry(entry)
+                except UsageError as error:
+                    problems.append(f"{source}, {place}: {error}")
+                    continue
+                if keys.setdefault(digest, key) != key:
+                    in_doubt.add(digest)
+                    problems.append(f"{source}, {place}: this key is listed before with other settings. Keep one.")
+        return {digest: key for digest, key in keys.items() if digest not in in_doubt}, problems
 
-def _digests(text: str, source: str) -> frozenset[str]:
-    digests = set()
-    for number, line in enumerate(text.splitlines(), 1):
-        for entry in _COMMENT.sub("", line).split(","):
-            key = entry.strip()
-            if not key:
-                continue
-            if _NOT_IN_A_KEY.search(key):
-                raise UsageError(
-                    f"{source}, line {number}: a key is ASCII with no space, quote or semicolon. "
-                    "Separate keys with commas or line breaks, and start a comment with #."
-                )
-            digests.add(_digest(key))
-    return frozenset(digests)
-
-
-def _digest(key: str) -> str:
-    return sha256(key.encode(errors="backslashreplace")).hexdigest()
+    def _report(self) -> None:
+        for problem in self.problems:
+            log.error("key_refused", extra={"facts": {"problem": problem}})

@@ -14,7 +14,7 @@ from nimkit_gateway.apis import messages_writer
 from nimkit_gateway.dispatch import Dispatch
 from nimkit_gateway.errors import GatewayError
 from nimkit_gateway.handlers import count_tokens, relay_or_guarantee
-from nimkit_gateway.listings import about_the_server, list_models, show_model
+from nimkit_gateway.listings import about_the_server, list_models, show_model, show_status
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ OPERATIONS = (
     Operation(routes.MODEL, "GET", show_model, id_pattern="[^.].{0,255}"),
     Operation(routes.VERSION, "GET", about_the_server),
     Operation(routes.METADATA, "GET", about_the_server),
-    Operation(routes.STATUS, "GET", about_the_server, id_pattern="[A-Za-z0-9-]{1,64}"),
+    Operation(routes.STATUS, "GET", show_status, id_pattern="[A-Za-z0-9-]{1,64}"),
 )
 
 _BY_PATH = {operation.path: operation for operation in OPERATIONS if not operation.id_pattern}

@@ -1,10 +1,17 @@
-"""What the gateway must know of a request that it relays."""
+"""What the gateway must know of a request that it relays, and the two changes that it may make to one."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import orjson
+
+from nimkit_gateway.errors import unsupported
+
+_ASK_FOR_USAGE = b',"stream_options":{"include_usage":true}}'
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +23,9 @@ class PlainRequest:
 
     @staticmethod
     def of(body: Mapping[str, Any]) -> PlainRequest:
+        for name in body:
+            if name != "model" and name.lower() == "model":  # a server may read it, and the key's rights go unchecked
+                raise unsupported(name, "write it as `model`")
         model = body.get("model")
         options = body.get("stream_options")
         return PlainRequest(
@@ -24,3 +34,21 @@ class PlainRequest:
             wants_usage=isinstance(options, dict) and bool(options.get("include_usage")),
             has_stream_options="stream_options" in body,
         )
+
+
+def with_usage_appended(body: bytes) -> bytes:
+    """For a body with no `stream_options`, which need not be parsed again."""
+    return body.rstrip()[:-1] + _ASK_FOR_USAGE
+
+
+def rewritten(body: bytes, model: str | None, asks_for_usage: bool) -> bytes:
+    fields = json.loads(body)  # orjson would round a whole number past 64 bits
+    if model:
+        fields["model"] = model
+    options = fields.get("stream_options") or {}
+    if asks_for_usage and isinstance(options, dict):
+        fields["stream_options"] = options | {"include_usage": True}
+    try:
+        return orjson.dumps(fields)
+    except orjson.JSONEncodeError:  # such a number, or deep nesting
+        return json.dumps(fields).encode()

@@ -11,10 +11,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import uvloop
 from aiohttp import web
 
 from nimkit_gateway.gateway import Gateway
-from nimkit_gateway.telemetry import log, log_as_json
+from nimkit_gateway.telemetry import log
+
+_CHECK_SECONDS = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +63,8 @@ def run(gateway: Gateway, host: str, port: int, metrics_port: int | None, announ
         async with listening(gateway, host, port, metrics_port) as addresses:
             for number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(number, stopping.set)
-            await gateway.workers.warm_up()
+            await asyncio.gather(gateway.workers.warm_up(), gateway.check())
+            checking = asyncio.create_task(_keep_checking(gateway))
             gc.freeze()  # what was imported need not be searched for garbage between requests
             log.info("listening", extra={"facts": asdict(addresses)})
             announce(addresses.url)
@@ -68,9 +72,18 @@ def run(gateway: Gateway, host: str, port: int, metrics_port: int | None, announ
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, signal.SIG_DFL)
             log.info("draining")
+            checking.cancel()
 
     with suppress(ValueError):  # a call holds two sockets, and many systems allow 1,024 unless asked for more
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    log_as_json()
-    asyncio.run(serve())
+    uvloop.run(serve())
+
+
+async def _keep_checking(gateway: Gateway) -> None:
+    while True:
+        await asyncio.sleep(_CHECK_SECONDS)
+        try:
+            await gateway.check()
+        except Exception:
+            log.exception("check_failed")

@@ -15,7 +15,9 @@ from aiohttp import web
 from nimkit import Downgrade, Usage
 from nimkit.transport.http import PROBE_HEADER
 from nimkit_gateway.errors import GatewayError, gateway_error
+from nimkit_gateway.routing import Backend
 
+_NO_TOKENS = Usage()
 _GATEWAY_HEADER = {"X-Nimkit-Gateway": version("nimkit")}
 
 
@@ -29,11 +31,19 @@ class RequestState:
     started: float = field(default_factory=perf_counter)
     route: str | None = None
     caller: str | None = None
+    team: str | None = None
+    model: str | None = None
+    backend: Backend | None = None
+    """The server that was asked last."""
+    passed_over: list[Backend] = field(default_factory=list)
     status: int | None = None
     outcome: str = "passed"
     summary: Mapping[str, Any] = field(default_factory=dict)
     downgrades: Sequence[Downgrade] = ()
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = _NO_TOKENS
+    """As the servers counted."""
+    estimate: Usage = _NO_TOKENS
+    """Of the tokens that they did not count."""
     headers: dict[str, str] = field(default_factory=dict)
     """Of the gateway's own, for whichever reply is sent."""
     bug: Exception | None = None
@@ -57,8 +67,15 @@ class RequestState:
         return response
 
     async def send_json(self, data: Any) -> web.Response:
+        return await self._send(self.json(data))
+
+    async def send(self, body: bytes, status: int, headers: Mapping[str, str]) -> web.Response:
+        response = web.Response(body=body, status=status, headers=headers)
+        self._add_own_headers(response)
+        return await self._send(response)
+
+    async def _send(self, response: web.Response) -> web.Response:
         """Written here, since aiohttp would wait for the caller without end, and after the call has been counted."""
-        response = self.json(data)
         await self._begin(response)
         await self.finish(response)
         return response

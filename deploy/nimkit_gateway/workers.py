@@ -12,7 +12,7 @@ import resource
 import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 from nimkit.schema import contract_for
 from nimkit_gateway.errors import GatewayError
 from nimkit_gateway.limits import JOB_CPU_SECONDS, MIB, WORKERS
+from nimkit_gateway.tasks import Tasks
 
 T = TypeVar("T")
 
@@ -31,7 +32,7 @@ class Workers:
     def __init__(self, memory: int) -> None:
         self._memory = memory
         self._idle: asyncio.LifoQueue[Process | None] = asyncio.LifoQueue()  # the last one used knows the schema
-        self._jobs: set[asyncio.Task[Any]] = set()
+        self._jobs = Tasks()
         for _ in range(WORKERS):
             self._idle.put_nowait(None)
 
@@ -42,7 +43,7 @@ class Workers:
     async def run(self, caller_lock: asyncio.Lock, function: Callable[..., T], *arguments: Any) -> T:
         """`function(*arguments)`. A job outlives a caller who hangs up, and keeps that caller's lock."""
         await caller_lock.acquire()
-        job = self._spawn(self._run(function, arguments))
+        job = self._jobs.start(self._run(function, arguments))
         job.add_done_callback(lambda _: caller_lock.release())
         outcome: T | Exception = await asyncio.shield(job)
         if isinstance(outcome, Exception):
@@ -50,16 +51,9 @@ class Workers:
         return outcome
 
     async def close(self) -> None:
-        while self._jobs:
-            await asyncio.wait(self._jobs)
+        await self._jobs.finish()
         while not self._idle.empty():
             await _stop(self._idle.get_nowait())
-
-    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = asyncio.create_task(work)
-        self._jobs.add(task)
-        task.add_done_callback(self._jobs.discard)
-        return task
 
     async def _run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         job = pickle.dumps((function, arguments))
@@ -78,7 +72,7 @@ class Workers:
             return GatewayError(422, "too_costly", message)
         finally:
             if must_replace:
-                self._spawn(self._replace(worker))
+                self._jobs.start(self._replace(worker))
             else:
                 self._idle.put_nowait(worker)
 

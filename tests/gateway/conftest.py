@@ -12,16 +12,17 @@ from tests.gateway.support import KEY, OTHER_KEY, bearer
 
 @pytest.fixture
 async def serve(nim_mock, monkeypatch):
-    """Starts a gateway on the test's own loop, and returns a client with a key. `metrics` is set on it."""
+    """Starts a gateway on the test's own loop. Returns a client with a key, `metrics` and `gateway`."""
     monkeypatch.setattr("nimkit_gateway.gateway._QUIET_SECONDS", 0)
     async with AsyncExitStack() as stack:
 
-        async def start(url=nim_mock.url, api_key=None, keys=None, **limits):
-            gateway = Gateway(url, api_key, keys or Keys(f"{KEY},{OTHER_KEY}"), Limits(**limits))
+        async def start(url=nim_mock.url, api_key=None, keys=None, store_url=None, **limits):
+            gateway = Gateway(url, api_key, keys or Keys(f"{KEY},{OTHER_KEY}"), Limits(**limits), store_url=store_url)
             addresses = await stack.enter_async_context(listening(gateway, "127.0.0.1", 0, 0))
             # No TLS is in play, and loading certificates would take longer than most tests.
             http = httpx.AsyncClient(base_url=addresses.url, headers=bearer(KEY), timeout=60, verify=False)
             http.metrics = addresses.metrics
+            http.gateway = gateway
             return await stack.enter_async_context(http)
 
         yield start

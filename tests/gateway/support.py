@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jsonschema
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import NIMKIT
 
@@ -62,6 +63,19 @@ def streamed(chunks):
     return "".join(choice["delta"].get("content", "") for chunk in chunks for choice in chunk.get("choices", ()))
 
 
+async def metric(http, name, url=None, **labels):
+    """The sum of the series that have these labels."""
+    families = text_string_to_metric_families((await http.get(url or http.metrics)).text)
+    samples = [sample for family in families for sample in family.samples if sample.name == f"nimkit_gateway_{name}"]
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+def write_routes(folder, **models):
+    """JSON is YAML too."""
+    (path := folder / "routes.yaml").write_text(json.dumps({"models": models}))
+    return path
+
+
 @dataclass
 class Process:
     url: str
@@ -78,7 +92,16 @@ class Process:
 
 @contextmanager
 def gateway_process(upstream, folder, *flags, **variables):
-    command = [*NIMKIT, "gateway", "--url", upstream, "--port", "0", *flags]
+    """`upstream` is a URL, or the path of a routes file."""
+    command = [
+        *NIMKIT,
+        "gateway",
+        "--routes" if isinstance(upstream, Path) else "--url",
+        upstream,
+        "--port",
+        "0",
+        *flags,
+    ]
     variables = {**os.environ, "NIMKIT_GATEWAY_KEYS": f"{KEY},{OTHER_KEY}", **variables}
     log = folder / "gateway.log"
     with (

@@ -31,9 +31,14 @@ def check_health(endpoint: Endpoint, seconds: float = _CHECK_SECONDS) -> Flow[Ni
 def outage(endpoint: Endpoint, seconds: float = _CHECK_SECONDS) -> Flow[NimkitError | None]:
     """The error that shows the engine to be dead, if it is. One that refuses the check is alive."""
     error = yield from check_health(endpoint, seconds)
-    if isinstance(error, ServerError) and error.status is not None and not _says_down(error.status):
-        return None
-    return error
+    return error if is_outage(error) else None
+
+
+def is_outage(error: NimkitError | None) -> bool:
+    """Of what `check_health` found."""
+    if isinstance(error, ServerError) and error.status is not None:
+        return _says_down(error.status)
+    return error is not None
 
 
 def outage_after_crash(endpoint: Endpoint, seconds: float = _CHECK_SECONDS) -> Flow[NimkitError | None]:

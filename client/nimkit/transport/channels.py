@@ -206,6 +206,10 @@ class AsyncChannel:
         self._reply: _Reply
 
     @property
+    def is_stream(self) -> bool:
+        return self._reply.is_stream
+
+    @property
     def has_arrived(self) -> bool:
         """Whether the body is known to be here whole, so that no read will wait."""
         return self._response is not None and self._response.has_arrived
