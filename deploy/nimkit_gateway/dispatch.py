@@ -21,13 +21,14 @@ from nimkit.server.server import Server
 from nimkit.transport.async_driver import AsyncDriver
 from nimkit.transport.channels import AsyncChannel
 from nimkit.transport.http import AsyncPool
+from nimkit.types.modes import SCHEMA_MODES
 from nimkit.types.steps import Deadline
 from nimkit_gateway.answers import summary
 from nimkit_gateway.errors import upstream_denied
 from nimkit_gateway.isolation import Offload
 from nimkit_gateway.key_entries import Key
 from nimkit_gateway.limits import KIB
-from nimkit_gateway.meter import estimate_prompt
+from nimkit_gateway.meter import BYTES_PER_TOKEN, estimate_prompt
 from nimkit_gateway.plain import PlainRequest, rewritten, with_usage_appended
 from nimkit_gateway.rates import Rates, Reservation
 from nimkit_gateway.relay import Reply, forward
@@ -139,7 +140,7 @@ class Dispatch:
 
     async def close(self) -> None:
         if self._is_unanswered:
-            self._estimate()
+            self._estimate(seen=self.state.streamed_characters // BYTES_PER_TOKEN)
         if self._reservation:
             self.rates.settle(self._reservation, (self.state.usage + self.state.estimate).total_tokens)
         for lender, pool in self._borrowed:
@@ -220,7 +221,7 @@ class Dispatch:
             if attempt.usage.total_tokens:
                 self.count(attempt.usage)
             else:
-                self._estimate(seen=estimate_prompt((attempt.reasoning + attempt.text).encode()))
+                self._estimate(seen=len(attempt.reasoning + attempt.text) // BYTES_PER_TOKEN)
 
     def _estimate(self, prompt: int = 0, completion: int = 0, seen: int = 0) -> None:
         """From what the server has told so far, if anything, and what was `seen` of its reply."""
@@ -240,7 +241,7 @@ def _placed(call: Call[T], target: Target) -> Call[T]:
 def _warn_of_fatal_schema(fingerprint: str, dead: Server, next_one: Server) -> None:
     """A schema that killed one engine must not go on to kill the next."""
     if downgrades := dead.fatal_schemas.get(fingerprint):
-        next_one.fatal_schemas.put(fingerprint, downgrades)
+        next_one.fatal_schemas.put(fingerprint, [replace(downgrades[0], mode=mode) for mode in SCHEMA_MODES])
 
 
 def _is_the_servers_fault(error: ServerError) -> bool:

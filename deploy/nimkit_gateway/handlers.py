@@ -77,7 +77,7 @@ async def _guarantee(dispatch: Dispatch, route: Route, request: EngineRequest) -
     guarantee = await Guarantee.of(dispatch, route, request, checks_tools=route.checks_tools)
     writer = _writer(dispatch, request)
     if request.stream:
-        return await stream(dispatch.state, writer, guarantee.answer)
+        return await stream(dispatch.state, route, writer, guarantee.answer)
     return await dispatch.state.send_json(writer.whole(await guarantee.answer()))
 
 

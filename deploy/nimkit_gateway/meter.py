@@ -13,7 +13,7 @@ from nimkit import Usage
 from nimkit.protocol.responses import MALFORMED
 from nimkit_gateway.limits import KIB, MIB
 
-_BYTES_PER_TOKEN = 4
+BYTES_PER_TOKEN = 4
 _TOKENS_PER_IMAGE = 1000
 _KEPT_BYTES = 256 * KIB  # of the end of a body, where servers put the usage
 _LONGEST_LINE = 8 * MIB
@@ -25,9 +25,9 @@ _LAST_EVENTS = ("message_delta", "response.completed", "response.incomplete", "r
 
 def estimate_prompt(body: bytes) -> int:
     if b"base64" not in body:
-        return len(body) // _BYTES_PER_TOKEN
+        return len(body) // BYTES_PER_TOKEN
     text, images = _IMAGE.subn(b"", body)
-    return len(text) // _BYTES_PER_TOKEN + images * _TOKENS_PER_IMAGE
+    return len(text) // BYTES_PER_TOKEN + images * _TOKENS_PER_IMAGE
 
 
 class Meter:
@@ -43,7 +43,7 @@ class Meter:
 
     @property
     def estimated_completion(self) -> int:
-        return self._size // _BYTES_PER_TOKEN
+        return self._size // BYTES_PER_TOKEN
 
     def feed(self, chunk: bytes) -> bytes:
         if chunk:
@@ -52,7 +52,7 @@ class Meter:
             return chunk
         with suppress(*MALFORMED):
             self._note(self._body())
-            self.is_final = True
+            self.is_final = self.usage.total_tokens > 0
         return b""
 
     def _body(self) -> Any:
@@ -93,11 +93,11 @@ class StreamMeter(Meter):
     def feed(self, chunk: bytes) -> bytes:
         lines = self._whole_lines(chunk)
         self._events += lines.count(b"data:")
-        found = _USAGE.search(lines)
-        if found:
+        if self._has_just_hidden:
+            lines = self._read_lines(lines)
+        elif found := _USAGE.search(lines):
             start = lines.rfind(b"\n", 0, found.start()) + 1
-            kept = [line for line in lines[start:].splitlines(keepends=True) if self._read_line(line)]
-            lines = lines[:start] + b"".join(kept)
+            lines = lines[:start] + self._read_lines(lines[start:])
         if not chunk and self.usage.completion_tokens:
             self.is_final = True
         return lines
@@ -113,11 +113,14 @@ class StreamMeter(Meter):
         self._unfinished = bytearray(chunk[end:])
         return lines
 
+    def _read_lines(self, lines: bytes) -> bytes:
+        return b"".join([line for line in lines.splitlines(keepends=True) if self._read_line(line)])
+
     def _read_line(self, line: bytes) -> bool:
         """Whether to hand it on."""
-        follows_hidden, self._has_just_hidden = self._has_just_hidden, False
-        if follows_hidden and line.isspace():
+        if self._has_just_hidden and line.isspace():
             return False
+        self._has_just_hidden = False
         if not line.startswith(b"data:") or not _USAGE.search(line):
             return True
         with suppress(*MALFORMED):
@@ -125,6 +128,6 @@ class StreamMeter(Meter):
             self._note(event.get("response") or event.get("message") or event)
             is_usage_alone = not event.get("choices") and "type" not in event and "error" not in event
             if is_usage_alone or event.get("type") in _LAST_EVENTS:
-                self.is_final = True
+                self.is_final = self.usage.total_tokens > 0
             self._has_just_hidden = is_usage_alone and self._hides_usage
         return not self._has_just_hidden

@@ -42,6 +42,10 @@ class Route:
     def live(self, tried: Collection[Backend] = ()) -> list[Backend]:
         return [backend for backend in self.backends if not backend.upstream.is_down and backend not in tried]
 
+    async def is_served(self) -> bool:
+        await asyncio.gather(*(backend.upstream.recheck_if_due() for backend in self.backends))
+        return bool(self.live())
+
     async def recheck(self, tried: Collection[Backend] = ()) -> list[Backend]:
         """`live`, once the servers have been asked again."""
         await asyncio.gather(*(backend.upstream.recheck() for backend in self.backends if backend not in tried))

@@ -44,6 +44,8 @@ class RequestState:
     """As the servers counted."""
     estimate: Usage = _NO_TOKENS
     """Of the tokens that they did not count."""
+    streamed_characters: int = 0
+    """Of the model's text and thought, where the gateway writes the stream itself."""
     headers: dict[str, str] = field(default_factory=dict)
     """Of the gateway's own, for whichever reply is sent."""
     bug: Exception | None = None

@@ -14,6 +14,7 @@ from aiohttp import web
 from nimkit_gateway.answers import Answer, Json, Kind
 from nimkit_gateway.apis.writing import Writer, in_pieces
 from nimkit_gateway.errors import GatewayError, gateway_error
+from nimkit_gateway.routing import Route
 from nimkit_gateway.state import RequestState
 
 KEEP_ALIVE_SECONDS = 1.0
@@ -55,15 +56,16 @@ class LiveText:
 
 
 async def stream(
-    state: RequestState, writer: Writer, find_answer: Callable[[LiveText], Coroutine[Any, Any, Answer]]
+    state: RequestState, route: Route, writer: Writer, find_answer: Callable[[LiveText], Coroutine[Any, Any, Answer]]
 ) -> web.StreamResponse:
-    return await _Stream(state, writer).send(find_answer)
+    return await _Stream(state, route, writer).send(find_answer)
 
 
 class _Stream:
     """It begins only when there is something to write, so that an early failure keeps its status and headers."""
 
-    def __init__(self, state: RequestState, writer: Writer) -> None:
+    def __init__(self, state: RequestState, route: Route, writer: Writer) -> None:
+        self._route = route
         self._state = state
         self._writer = writer
         self._live = LiveText()
@@ -93,13 +95,17 @@ class _Stream:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(KEEP_ALIVE_SECONDS):
                         await live.has_news.wait()
-                if not task.done():
+                if task.done():
+                    break
+                data = self._encoded(self._pieces(live.model, live.take()))
+                # While no server is up, the call is likely to end in a 503, which needs its status.
+                if data or self._response is not None or await self._route.is_served():
                     # With nothing to show, a comment keeps proxies and clients from giving up.
-                    data = self._encoded(self._pieces(live.model, live.take())) or b": keep-alive\n\n"
-                    await self._state.write(await self._begun(), data)
+                    await self._state.write(await self._begun(), data or b": keep-alive\n\n")
             return task.result()
         finally:
             task.cancel()
+            self._state.streamed_characters = live.seen.total()
 
     def _rest_of(self, answer: Answer) -> Iterator[Json]:
         unseen = [(kind, text[self._live.seen[kind] :]) for kind, text in answer.texts()]

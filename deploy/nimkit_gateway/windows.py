@@ -80,7 +80,7 @@ class Store:
                 "the limit store's URL must be like redis://:PASSWORD@HOST:6379/0, or rediss://."
             ) from None
         self._storage = RedisStorage(
-            "async+redis://store",  # the pool has the address
+            "async+redis://store:6379",  # the pool has the address
             implementation="redispy",
             key_prefix="nimkit",
             connection_pool=self._pool,  # type: ignore[arg-type]

@@ -185,6 +185,15 @@ async def test_with_no_server_ready_it_answers_503_and_recovers_at_once(serve, n
     assert (await http.post(CHAT, json=chat(**fields))).status_code == (503 if is_dead else 200)
 
 
+async def test_a_checked_stream_keeps_its_503_while_the_retries_take_time(serve, monkeypatch):
+    monkeypatch.setattr("nimkit_gateway.streaming.KEEP_ALIVE_SECONDS", 0.01)
+    monkeypatch.setattr("nimkit.server.retries._BACKOFF", lambda state: 0.03)
+    with Mock() as gone:
+        url = gone.url
+    http = await serve(url)
+    assert error(await http.post(CHAT, json=chat(guided_json=ORDER, stream=True)))[:2] == (503, "not_ready")
+
+
 async def test_a_ticket_is_polled_at_the_server_that_gave_it_out(serve, tmp_path, old, new):
     http = await serve(write_routes(tmp_path, old=[{"url": old.url}], new=[{"url": new.url}]))
     new.script(Fault("202", reply="Done."))

@@ -1,15 +1,13 @@
 """A tool's arguments fit its schema or the call fails, in every API, whole or streamed."""
 
 import json
-from dataclasses import replace
 
 import jsonschema
 import pytest
 
-from nimkit_gateway.dispatch import Dispatch
 from nimkit_mock import PROFILES, Fault, Reply, ToolCall
 from tests.gateway.apis import APIS, STOCK, TOOLS, Chat, Messages, Responses
-from tests.gateway.support import BAD, CHAT, GOOD, ORDER, RESPONSES, chat, error
+from tests.gateway.support import BAD, CHAT, GOOD, ORDER, RESPONSES, chat, error, write_routes
 
 every_api = pytest.mark.parametrize("api", APIS, ids=repr)
 WHOLE, STREAMED = Chat(stream=False), Chat(stream=True)
@@ -222,29 +220,23 @@ async def test_a_hosted_tool_is_left_to_a_server_that_has_the_route(http, server
 
 
 @pytest.fixture
-def check_off(monkeypatch):
-    route_of = Dispatch.route
-
-    async def route(dispatch, model):
-        return replace(await route_of(dispatch, model), checks_tools=False)
-
-    monkeypatch.setattr(Dispatch, "route", route)
+async def unchecking(serve, nim_mock, tmp_path):
+    route = {"servers": [{"url": nim_mock.url}], "check_tools": False}
+    return await serve(write_routes(tmp_path, **{"nimkit/mock": route}))
 
 
-@pytest.mark.usefixtures("check_off")
 @pytest.mark.parametrize("api", [WHOLE, *APIS[2:]], ids=repr)
 @pytest.mark.parametrize("choice", ["auto", "order"])
 @pytest.mark.parametrize("schema", [None, STOCK])
-async def test_a_route_can_switch_the_check_off(http, nim_mock, api, choice, schema):
+async def test_a_route_can_switch_the_check_off(unchecking, nim_mock, api, choice, schema):
     nim_mock.script(ToolCall("order", MANY))
-    said = await api.ask(http, TOOLS, choice, schema)
+    said = await api.ask(unchecking, TOOLS, choice, schema)
     assert (said.calls, said.response.headers[UNCHECKED]) == ([("order", MANY)], "tools")
 
 
-@pytest.mark.usefixtures("check_off")
-async def test_unchecked_arguments_cannot_break_a_message(http, nim_mock):
+async def test_unchecked_arguments_cannot_break_a_message(unchecking, nim_mock):
     nim_mock.script(ToolCall("order", '{}, "x": {'))
-    assert (await Messages(stream=False).ask(http, TOOLS)).error["code"] == "syntax"
+    assert (await Messages(stream=False).ask(unchecking, TOOLS)).error["code"] == "syntax"
 
 
 async def test_a_request_with_no_tools_and_no_schema_is_not_touched(http, nim_mock):
