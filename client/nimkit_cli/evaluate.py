@@ -40,7 +40,9 @@ def evaluate(
     url: Url,
     schema: Schema = None,
     system: System = None,
-    out: Annotated[Path | None, Option(help="Data sets: a folder for summary.json and report.html.")] = None,
+    out: Annotated[
+        Path | None, Option(file_okay=False, help="Data sets: a folder for summary.json and report.html.")
+    ] = None,
     call: Annotated[
         Literal["extract", "generate"] | None, Option(help="Data sets: by default, extract for a `text`.")
     ] = None,
@@ -83,7 +85,7 @@ def evaluate(
     from nimkit import AsyncClient
     from nimkit_jobs.evaluation.cases import read_cases
     from nimkit_jobs.evaluation.dataset import is_dataset, read_dataset
-    from nimkit_jobs.examples import load_examples
+    from nimkit_jobs.evaluation.examples import with_examples
     from nimkit_jobs.files import load_contract
     from nimkit_jobs.text_file import TextFile
 
@@ -108,11 +110,9 @@ def evaluate(
     dataset = read_dataset(source, contract, system=system, call=call, text_column=text_column, multiline=multiline)
     if dataset.call == "generate":
         _refuse(extraction, "extract, and these rows go through generate")
-    options = common | extraction
     if examples:
-        options["examples"] = load_examples(examples, contract)
-        dataset.leave_out(options["examples"])
-    score_dataset(client, dataset, options, concurrency or 16, out, gates)
+        dataset = with_examples(dataset, examples, contract)
+    score_dataset(client, dataset, common | extraction, concurrency or 16, out, gates)
 
 
 def _given(**flags: Any) -> dict[str, Any]:

@@ -225,6 +225,18 @@ def test_messages_system_text_and_examples_reach_the_model(nim_mock, tmp_path):
     assert (summary["f1"], summary["notes"]) == (1, ["Rows that are also examples are left out: 1."])
 
 
+def test_an_example_with_a_schema_is_for_the_rows_of_that_schema(nim_mock, tmp_path):
+    records = [
+        {"text": "14 bolts", "expected": BOLTS, "schema": LINE},
+        {"text": "Ada", "expected": {}, "schema": ORDER},
+    ]
+    examples = write_lines(tmp_path / "examples.jsonl", [{"text": "3 nuts", "expected": NUTS, "schema": LINE}])
+    file, replies = write_lines(tmp_path / "d.jsonl", records), {"14 bolts": BOLTS, "Ada": {"customer": "Ada"}}
+    summary = evaluate(nim_mock, file, replies, "--examples", examples, "--concurrency", 1).summary
+    assert ["3 nuts" in str(body["messages"]) for body in nim_mock.requests] == [True, False]
+    assert summary["notes"] == ["Rows for whose schema there is no example: 1."]
+
+
 def test_a_label_that_cannot_be_right_is_pointed_out(nim_mock, tmp_path, invoice):
     label = {"totl": 7, "due": "04/03/2025", "paid": "perhaps"}
     file = write_lines(tmp_path / "d.jsonl", [{"id": "x", "prompt": "Pay.", "expected": label}])

@@ -10,6 +10,7 @@ junit         their pass rates, for CI
 A data set has known answers, and is scored value by value:
 
 dataset       reads it
+examples      gives its rows their examples
 labels        known and given values, in one form
 measure       asks the model for each row
 marking       scores one row's result

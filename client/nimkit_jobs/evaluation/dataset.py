@@ -39,6 +39,7 @@ class Row:
     also_right: dict[str, list[Any]]
     unscored: frozenset[str] = frozenset()
     """The fields for which a table has no column, so that nothing is known of them."""
+    examples: Sequence[tuple[Prompt, Any]] = ()
 
     @property
     def text(self) -> str:
@@ -51,16 +52,6 @@ class Dataset:
     call: CallName
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
-
-    def leave_out(self, examples: Sequence[tuple[Prompt, Any]]) -> None:
-        """A model that is shown a row's answer would score too well."""
-        shown = {folded(text_in(as_messages(prompt))) for prompt, _ in examples}
-        kept = [row for row in self.rows if folded(row.text) not in shown]
-        if not kept:
-            raise UsageError(f"every row of {self.name} is also an example. Score other rows than the examples.")
-        if len(kept) < len(self.rows):
-            self.notes.append(f"Rows that are also examples are left out: {len(self.rows) - len(kept)}.")
-        self.rows = kept
 
 
 def is_dataset(file: TextFile) -> bool:

@@ -90,9 +90,10 @@ class _Asker:
 
     async def _ask(self, row: Row) -> Result[Any]:
         contract: Any = row.labels.contract
+        options: dict[str, Any] = {**self._options, "system": row.system, "examples": row.examples}
         if self._call == "extract":
-            return await self._client.extract(contract, row.text, system=row.system, **self._options)
-        return await self._client.generate(contract, row.prompt, system=row.system, **self._options)
+            return await self._client.extract(contract, row.text, **options)
+        return await self._client.generate(contract, row.prompt, **options)
 
     def _failed(self, row: Row, error: NimkitError) -> Outcome:
         unanswered = not isinstance(error, OutputError | ContextOverflow)

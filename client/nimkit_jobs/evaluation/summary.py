@@ -192,8 +192,9 @@ def _settings(measurement: Measurement) -> dict[str, Any]:
     settings["texts"] = _hash(" ".join(sorted(_hash(row.text) for row in rows)))
     if systems := {row.system for row in rows if row.system}:
         settings["system"] = _hash("\n".join(sorted(systems)))
-    if examples := settings.get("examples"):
-        settings["examples"] = f"{len(examples)} ({_hash(repr(examples))})"
+    by_schema = {row.labels.contract.fingerprint: row.examples for row in rows if row.examples}
+    if by_schema:
+        settings["examples"] = _hash(repr(sorted(by_schema.items())))
     return settings
 
 
