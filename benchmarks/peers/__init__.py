@@ -1,1 +1,1 @@
-"""nimkit beside other clients, on the mock: `speed`, `faults, accuracy` and `soak` each run with `python -m`."""
+"""nimkit beside other clients: `speed`, `faults`, `accuracy` and `soak` each run with `python -m`."""
