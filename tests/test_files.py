@@ -2,6 +2,7 @@ import json
 import os
 import sys
 
+import jsonschema
 import pytest
 
 from nimkit.errors import UsageError
@@ -158,3 +159,58 @@ def test_a_loose_schema_that_binds_something_is_taken(write, document):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_schema_file_is_read_in_any_usual_encoding(write, encoding):
     assert load_contract(write("s.yaml", "enum: [Café]".encode(encoding))) == {"enum": ["Café"]}
+
+
+OPENAPI = """
+openapi: 3.0.3
+info: {title: Shop, version: "1"}
+paths:
+  /orders: {post: {requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}}}}
+components:
+  schemas:
+    Order:
+      type: object
+      required: [pet]
+      properties:
+        pet: {$ref: "#/components/schemas/Pet"}
+        count: {type: integer, minimum: 0, exclusiveMinimum: true, nullable: true}
+        summary: {type: string, x-inferred: true}
+    Pet: {type: object, required: [kind], properties: {kind: {type: string}}, discriminator: {propertyName: kind}}
+    Cat: {allOf: [{$ref: "#/components/schemas/Pet"}, {required: [lives], properties: {lives: {type: integer}}}]}
+    Unused: {$ref: "other.yaml#/Thing"}
+"""
+
+
+@pytest.mark.parametrize(
+    "place", ["/components/schemas/Order", "/paths/~1orders/post/requestBody/content/application~1json/schema"]
+)
+def test_a_schema_is_taken_from_an_openapi_file(tmp_path, place):
+    (tmp_path / "api.yaml").write_text(OPENAPI)
+    schema = load_contract(f"{tmp_path}/api.yaml#{place}")
+    fits = jsonschema.Draft202012Validator(schema).is_valid
+    cat = {"kind": "Cat", "lives": 9}
+    assert fits({"pet": cat, "count": None}) and "x-inferred" in json.dumps(schema)
+    assert not fits({"pet": {"kind": "Cat"}}) and not fits({"pet": cat, "count": 0})
+    (tmp_path / "api.yaml").write_text(OPENAPI.replace("Shop", "Store").replace("Unused", "Spare"))
+    assert load_contract(f"{tmp_path}/api.yaml#{place}") == schema
+
+
+@pytest.mark.parametrize(
+    ("place", "message"),
+    [
+        ("", "whole API"),
+        ("#Order", "must begin with"),
+        ("#/components/schemas/order", "only: Order, Pet"),
+        ("#/components/schemas", "would accept any answer"),
+        ("#/info/title", "must hold a JSON Schema"),
+    ],
+)
+def test_a_place_that_holds_no_schema_is_refused(tmp_path, place, message):
+    (tmp_path / "api.yaml").write_text(OPENAPI)
+    with pytest.raises(UsageError, match=message):
+        load_contract(f"{tmp_path}/api.yaml{place}")
+
+
+def test_a_definition_is_free_of_the_rules_of_its_document(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps({"type": "array", "$defs": {"N": {"type": "integer"}}}))
+    assert jsonschema.Draft202012Validator(load_contract(f"{tmp_path}/a.json#/$defs/N")).is_valid(1)

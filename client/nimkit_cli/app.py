@@ -10,6 +10,7 @@ from nimkit_cli.chat import chat
 from nimkit_cli.demo import demo
 from nimkit_cli.doctor import doctor
 from nimkit_cli.evaluate import EvalCommand, evaluate
+from nimkit_cli.extract import extract
 from nimkit_cli.gateway import gateway
 from nimkit_cli.generate import generate
 from nimkit_cli.mock import mock
@@ -29,6 +30,7 @@ app.command()(demo)
 app.command()(mock)
 app.command()(probe)
 app.command()(generate)
+app.command()(extract)
 app.command()(chat)
 app.command("eval", cls=EvalCommand)(evaluate)
 app.command()(trace)

@@ -10,7 +10,7 @@ from typing import Any
 from nimkit.errors import OutputError, UsageError
 from nimkit.reply import decode
 from nimkit.reply.json_lines import json_lines
-from nimkit_jobs.schema_file import schema_in
+from nimkit_jobs.schema_file import schema_at, schema_in
 from nimkit_jobs.text_file import FilePath, TextFile
 from nimkit_jobs.user_code import is_reference, load_object
 
@@ -21,6 +21,7 @@ YAML_SUFFIXES = (".yaml", ".yml")
 
 def load_contract(reference: str) -> Any:
     """The JSON Schema in a JSON or YAML file, or the type that `module:Type` or `file.py:Type` names."""
+    path, pointer = split_pointer(reference)
     if is_reference(reference):
         contract = load_object(reference)
         if isinstance(contract, dict):
@@ -28,11 +29,20 @@ def load_contract(reference: str) -> Any:
         return contract
     if reference.endswith(".py"):
         raise UsageError(f"name the type in {reference} too, as in {reference}:Order.")
-    if not Path(reference).exists():
-        raise UsageError(f"there is no file {reference}. Give a JSON or YAML schema file, or module:Type.")
-    file = TextFile(reference)
+    if not Path(path).exists():
+        raise UsageError(f"there is no file {path}. Give a JSON or YAML schema file, or module:Type.")
+    file = TextFile(path)
     warn_of_encoding(file)
-    return schema_in(read_document(file), reference)
+    document = read_document(file)
+    return schema_in(schema_at(document, pointer, path) if pointer else document, reference)
+
+
+def split_pointer(reference: str) -> tuple[str, str]:
+    """The file and the place in it, of `openapi.yaml#/components/schemas/Order`."""
+    path, mark, pointer = reference.rpartition("#")
+    if not mark or Path(reference).exists():
+        return reference, ""
+    return path, pointer
 
 
 def warn_of_encoding(file: TextFile) -> None:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from nimkit.errors import UsageError
+from nimkit.schema.drafts import normal_form
+from nimkit.schema.nodes import compact
 
 _WRAPPERS = ("response_format", "json_schema", "schema", "function", "parameters", "input_schema", "format")
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
@@ -40,6 +43,9 @@ def schema_in(document: Any, name: str) -> dict[str, Any]:
     """The schema, taken out of any `response_format` or tool definition. One that binds nothing is refused."""
     if not isinstance(document, dict):
         raise UsageError(f'{name} must hold a JSON Schema, which is an object such as {{"type": "object", ...}}.')
+    if isinstance(document.get("openapi", document.get("swagger")), str | float):
+        holder = "/definitions" if "swagger" in document else "/components/schemas"
+        raise UsageError(f"{name} describes a whole API. Name one of its schemas, as in {name}#{holder}/Order.")
     for key in _WRAPPERS:
         if isinstance(document.get(key), dict) and "properties" not in document and not _holds_fields(document):
             schema = schema_in(document[key], name)
@@ -59,6 +65,36 @@ def schema_in(document: Any, name: str) -> dict[str, Any]:
             'Give a JSON Schema such as {"type": "object", "properties": {...}}, not a sample of the answer.'
         )
     return document
+
+
+def schema_at(document: Any, pointer: str, name: str) -> Any:
+    """The schema at a JSON Pointer, with only the definitions that it uses, so that no other edit changes a hash."""
+    if not pointer.startswith("/"):
+        raise UsageError(f"the place in {name} must begin with #/, as in {name}#/components/schemas/Order.")
+    node = document
+    for step in unquote(pointer).split("/")[1:]:
+        members = dict(enumerate(node)) if isinstance(node, list) else node
+        members = {str(key): held for key, held in members.items()} if isinstance(members, dict) else {}
+        key = step.replace("~1", "/").replace("~0", "~")
+        if key not in members:
+            raise UsageError(f"{name} has no {key!r} on the way to #{pointer}, only: {', '.join(members):.300}.")
+        node = members[key]
+    if not isinstance(document, dict) or not isinstance(node, dict):
+        return node
+    if '"$ref":"#"' in compact(document):
+        raise UsageError(f'{name} has a "$ref" to its own root. Move that schema under $defs, and refer to it there.')
+    # The document's own keywords describe another value, and its other texts and lists none.
+    holders = {key: held for key, held in document.items() if _may_hold_definitions(key, held)}
+    if pointer.split("/")[1] not in holders:
+        return normal_form({**holders, **node})
+    return normal_form({**holders, "$ref": f"#{pointer}"})
+
+
+def _may_hold_definitions(key: str, held: Any) -> bool:
+    """Or says how to read them."""
+    if key in _DEFINITIONS or key in ("$schema", "$id"):
+        return True
+    return isinstance(held, dict) and key not in _KEYWORDS
 
 
 def _root(document: dict[str, Any]) -> tuple[str, Any]:

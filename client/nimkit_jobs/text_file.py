@@ -95,11 +95,18 @@ def encoding_of(file: BinaryIO, name: str, given: str | None) -> str:
     return _WESTERN
 
 
-def encoding_note(name: str, encoding: str) -> str | None:
-    """What to tell the user of any encoding but UTF-8."""
+def encoding_name(encoding: str) -> str | None:
+    """The usual name of any encoding but UTF-8."""
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         return None
-    return f"{name} was read as {_USUAL_NAMES.get(encoding, encoding)}."
+    return _USUAL_NAMES.get(encoding, encoding)
+
+
+def encoding_note(name: str, encoding: str) -> str | None:
+    """What to tell the user of any encoding but UTF-8."""
+    if usual_name := encoding_name(encoding):
+        return f"{name} was read as {usual_name}."
+    return None
 
 
 def decoded(data: bytes, name: str, encoding: str) -> str:

@@ -14,7 +14,7 @@ def die_at(line):
     passed = count()
 
     def trace(frame, event, argument):
-        if not frame.f_code.co_filename.endswith(("batch/job.py", "batch/output.py")):
+        if not frame.f_code.co_filename.endswith(("batch/job.py", "batch/output.py", "batch/table_file.py")):
             return None
         if event == "line" and next(passed) == line:
             os.kill(os.getpid(), signal.SIGKILL)
@@ -23,12 +23,12 @@ def die_at(line):
     sys.settrace(trace)
 
 
-def main(url, folder, stride):
-    run(url, folder / "in.txt", folder / "warm.jsonl")  # the children inherit the imports
+def main(url, folder, name, stride):
+    run(url, folder / "in.txt", folder / f"warm-{name}")  # the children inherit the imports
     for line in count(0, stride):
-        out = folder / f"killed-{line}" / "out.jsonl"
+        out = folder / f"killed-{line}" / name
         out.parent.mkdir()
-        shutil.copy(folder / "out.jsonl", out)
+        shutil.copy(folder / "out.jsonl", out)  # also under a table's name, as release 0.1.0 wrote it
         if not os.fork():
             die_at(line)
             run(url, folder / "in.txt", out)
@@ -38,4 +38,4 @@ def main(url, folder, stride):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
+    main(sys.argv[1], Path(sys.argv[2]), sys.argv[3], int(sys.argv[4]))

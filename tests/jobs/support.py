@@ -1,4 +1,6 @@
 import asyncio
+import csv
+import io
 import json
 
 import pytest
@@ -49,3 +51,38 @@ def write_parquet(path, rows):
 
 def read_parquet(path):
     return pytest.importorskip("pyarrow.parquet").read_table(path)
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def answers_in(out):
+    """`answers`, of an output in any format."""
+    if out.suffix == ".jsonl":
+        return answers(out)
+    rows = read_csv(out) if out.suffix == ".csv" else read_parquet(out).to_pylist()
+    return [(int(row["id"]), row["said"] or row["error_kind"]) for row in rows]
+
+
+def pdf(*pages, password=None):
+    """A PDF with a page for each text, and for each None a page that is one image, as a scanner makes it."""
+    pypdf = pytest.importorskip("pypdf")
+    name, dictionary = pypdf.generic.NameObject, pypdf.generic.DictionaryObject
+    font = dictionary({name("/Subtype"): name("/Type1"), name("/BaseFont"): name("/Helvetica")})
+    writer = pypdf.PdfWriter()
+    for text in pages:
+        page = writer.add_blank_page(595, 842)
+        page[name("/Resources")] = dictionary({name("/Font"): dictionary({name("/F1"): font})})
+        content = pypdf.generic.DecodedStreamObject()
+        if text is None:
+            content.set_data(b"q 595 0 0 842 0 0 cm BI /W 2 /H 2 /BPC 8 /CS /G ID abcd\nEI Q")
+        else:
+            shown = "".join(f"({line}) Tj T* " for line in text.splitlines())
+            content.set_data(f"BT /F1 12 Tf 16 TL 72 770 Td {shown}ET".encode())
+        page.replace_contents(content)
+    if password:
+        writer.encrypt(password)
+    writer.write(file := io.BytesIO())
+    return file.getvalue()

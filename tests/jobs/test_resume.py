@@ -10,11 +10,13 @@ import pytest
 
 from nimkit import AccessDenied, ModelNotFound, ServerError, UsageError
 from nimkit_jobs.batch.output import Output
+from nimkit_jobs.batch.table_file import journal_of
 from nimkit_mock import Fault
-from tests.jobs.support import ECHO, answers, asked, echo, lines, run
+from tests.jobs.support import ECHO, answers, answers_in, asked, echo, lines, run
 from tests.support import ROOT
 
-KILL_EVERY = os.environ.get("NIMKIT_TEST_KILL_EVERY", "13")  # lines of code
+KILL_EVERY = os.environ.get("NIMKIT_TEST_KILL_EVERY")  # lines of code
+STRIDES = {"out.jsonl": "13", "out.csv": "31", "out.parquet": "37"}
 
 
 @pytest.fixture
@@ -100,25 +102,30 @@ def test_a_file_cut_anywhere_is_completed(job, out, nim_mock):
         assert out.read_bytes() == whole
 
 
-def test_a_run_killed_at_any_point_loses_nothing_and_ends_with_each_row_once(job, tmp_path, nim_mock):
+@pytest.mark.parametrize("name", STRIDES)
+def test_a_run_killed_at_any_point_loses_nothing_and_ends_with_each_row_once(job, tmp_path, nim_mock, name):
+    if name == "out.parquet":
+        pytest.importorskip("pyarrow")
     job("kept", "bad", "dropped", "moved")
     prompts = ["kept", "mended", "moved", "new", "bad again"]
     (tmp_path / "in.txt").write_text("\n".join(prompts))
-    subprocess.run(
-        [sys.executable, "-m", "tests.jobs.killer", nim_mock.url, tmp_path, KILL_EVERY], cwd=ROOT, check=True
-    )
+    killer = [sys.executable, "-m", "tests.jobs.killer", nim_mock.url, tmp_path, name, KILL_EVERY or STRIDES[name]]
+    subprocess.run(killer, cwd=ROOT, check=True)
     folders = list(tmp_path.glob("killed-*"))
     assert len(folders) > 15
     for folder in folders:
-        out = folder / "out.jsonl"
-        paid = {said for _, said in answers(out)}
+        out, journal = folder / name, journal_of(folder / name)
+        with_lines = [path for path in (out, journal) if path.exists() and path.read_bytes().startswith(b"{")]
+        paid = {said for path in with_lines for _, said in answers(path)}
         assert paid >= {"kept", "moved"}
         asked(nim_mock)
         run(nim_mock.url, tmp_path / "in.txt", out)
         assert asked(nim_mock) == sorted(set(prompts) - paid)
-        assert answers(out) == list(enumerate([*prompts[:4], "shape"], 1))
-        assert set(answers(folder / "out.jsonl.superseded")) == {(3, "dropped")}
-        assert len(list(folder.iterdir())) == 2
+        assert answers(journal) == answers_in(out) == list(enumerate([*prompts[:4], "shape"], 1))
+        aside = folder / f"{name}.superseded"
+        copied_twice = set() if out == journal else {(1, "kept"), (4, "moved")}  # by a run killed as it moved them
+        assert set(answers(aside)) - copied_twice == {(3, "dropped")}
+        assert set(folder.iterdir()) == {out, journal, aside}
 
 
 def test_a_run_that_ends_early_leaves_every_earlier_value(job, out, nim_mock):

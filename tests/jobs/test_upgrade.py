@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from nimkit_cli.app import app
-from tests.jobs.support import lines
+from tests.jobs.support import lines, read_csv, read_parquet
 from tests.support import ROOT
 
 SAMPLES = ROOT / "tests/samples/batches-0.1.0"
@@ -54,3 +54,17 @@ def test_an_old_reply_that_a_validator_now_refuses_is_asked_again(rerun, nim_moc
     nim_mock.script({"Said": "new", "card": "1234", "sum": 1})
     assert [line["value"]["Said"] for line in rerun("type")] == ["new", "14  bolts", "14  bolts"]
     assert [line["id"] for line in lines(Path("type.out.jsonl.superseded"))] == ["A"]
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+@pytest.mark.parametrize("name", COMMANDS)
+def test_lines_under_the_name_of_a_table_become_that_table(rerun, nim_mock, name, out):
+    read = read_csv if out == "out.csv" else lambda path: read_parquet(path).to_pylist()
+    if out == "out.parquet":
+        pytest.importorskip("pyarrow")
+    before = lines(Path(f"{name}.out.jsonl").rename(out))
+    arguments = ["generate", "--url", nim_mock.url, *COMMANDS[name], "--out", out]
+    for _ in range(2):
+        assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
+        assert [row["Said"] for row in read(Path(out))] == [line["value"]["Said"] for line in before]
+    assert nim_mock.requests == []

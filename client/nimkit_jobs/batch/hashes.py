@@ -14,7 +14,7 @@ _ONLY_DECIDE_WHETHER_ANSWERED = ("repairs", "retries", "deadline")
 
 
 class Hashes:
-    def __init__(self, schema: Any, model: str, options: Mapping[str, Any]) -> None:
+    def __init__(self, schema: Any, model: str, options: Mapping[str, Any], *, is_extraction: bool = False) -> None:
         contract = contract_for(schema)
         code = None
         if contract.is_type:
@@ -22,8 +22,12 @@ class Hashes:
 
             code = code_digest(schema)
         counted = {name: value for name, value in options.items() if name not in _ONLY_DECIDE_WHETHER_ANSWERED}
+        if is_extraction:
+            counted["task"] = "extract"
+        self.may_have_version_1 = not is_extraction and "examples" not in options
+        """Release 0.1.0 had neither."""
         self._head_of_version_1 = f"{contract.fingerprint}\n{json.dumps(model)}\n"
-        self._head = f"{self._head_of_version_1}{json.dumps([code, counted], sort_keys=True)}\n"
+        self._head = f"{self._head_of_version_1}{json.dumps([code, counted], sort_keys=True, default=str)}\n"
 
     def current(self, prompt_json: str) -> str:
         return _digest(self._head + prompt_json)

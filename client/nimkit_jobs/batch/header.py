@@ -33,6 +33,8 @@ class Columns(NamedTuple):
     optional: Sequence[str] = ()
     """Text between a template's braces, which is a column only if the file has it."""
     named_by_user: bool = False
+    default: str = "prompt"
+    """The column that is read unless the user names one."""
 
     def known_in(self, names: Sequence[str]) -> set[str]:
         return {*self.required, *self.optional, "id"}.intersection(names)
@@ -44,7 +46,11 @@ class Columns(NamedTuple):
 
     @property
     def only_prompt(self) -> bool:
-        return list(self.required) == ["prompt"]
+        return list(self.required) == [self.default]
+
+    @property
+    def flag(self) -> str:
+        return "--prompt-column" if self.default == "prompt" else "--text-column"
 
 
 class Header(NamedTuple):
@@ -86,7 +92,7 @@ def table_header(name: str, top: list[tuple[int, str]], columns: Columns) -> Hea
             raise UsageError(
                 f"{name}, line {line}, may be the header or a row of data: {text[:100]!r}. If it is the header, "
                 "remove the lines above it. If not, begin the file with a header that has "
-                f"{_listed(columns)}, or name your column with --prompt-column."
+                f"{_listed(columns)}, or name your column with {columns.flag}."
             )
         return header
     return _only_column(name, top, columns)
@@ -97,6 +103,10 @@ def first_header(top: list[tuple[int, str]]) -> Header:
     return _widest(*top[0])
 
 
+def has_header(top: list[tuple[int, str]], columns: Columns) -> bool:
+    return any(_as_header(line, text, columns) for line, text in top)
+
+
 def header_of_text(name: str, top: list[tuple[int, str]], columns: Columns) -> Header | None:
     """The header of a file that may as well have one prompt a line."""
     line, text = top[0]
@@ -105,7 +115,7 @@ def header_of_text(name: str, top: list[tuple[int, str]], columns: Columns) -> H
         return None
     if columns.named_by_user or len(columns.known_in(header.names)) > 1:
         return header
-    if header.separator == "\t" or text == "prompt":
+    if header.separator == "\t" or text == columns.default:
         return header
     raise UsageError(
         f"{name}, line {line}, may be a header or a prompt: {text[:100]!r}. "
@@ -144,7 +154,7 @@ def _only_column(name: str, top: list[tuple[int, str]], columns: Columns) -> Hea
         return header._replace(stands_for_prompt=True)
     raise UsageError(
         f"{name} has no header with {_listed(columns)}; it begins {text[:100]!r} (line {line}). "
-        "Name a column with --prompt-column or --template, add a header, or save one prompt a line as .txt."
+        f"Name a column with {columns.flag} or --template, add a header, or save one prompt a line as .txt."
     )
 
 

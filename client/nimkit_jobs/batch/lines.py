@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+from codecs import BOM_UTF8
+from collections.abc import Mapping
 from typing import Any
 
 from nimkit.errors import UsageError
 from nimkit.reply.json_lines import JsonLine
+from nimkit.schema.nodes import compact
 from nimkit.schema.numbers import read_exactly, write_exactly
 from nimkit_jobs.answers import one_line
 
@@ -18,10 +21,15 @@ _STARTS = [b'{"version":%d,"id":' % version for version in _VERSIONS]
 _WHOLE_HEAD = re.compile(rb'\{"version":\d+,"id":.{1,999}?,"hash":"[0-9a-f]{32}",')
 
 
-def value_line(id: str | int, hash: str, value_json: str, repairs: int = 0) -> bytes:
+def value_line(
+    id: str | int, hash: str, value_json: str, repairs: int = 0, findings: Mapping[str, Any] | None = None
+) -> bytes:
+    body = f'"value":{value_json}'
     if repairs:
-        return _line(id, hash, f'"value":{value_json},"repairs":{repairs}')
-    return _line(id, hash, f'"value":{value_json}')
+        body += f',"repairs":{repairs}'
+    for key, found in (findings or {}).items():
+        body += f',"{key}":{one_line(compact(found))}'
+    return _line(id, hash, body)
 
 
 def error_line(id: str | int, hash: str, kind: str, message: str) -> bytes:
@@ -34,12 +42,19 @@ def value_json_of(line: bytes) -> str:
     return write_exactly(read_exactly(line.decode())["value"])
 
 
-def with_id(line: bytes, id: str | int) -> bytes:
-    """The line of an answer, for the row that now has its prompt."""
-    if line.startswith(_head(id).encode()):
+def final_line(line: bytes, id: str | int, input_json: str | None, *, dropped_values: bool) -> bytes:
+    """The line of an answer, for the row that now has its prompt, and with only what this run was asked to write."""
+    unwanted = ["input"] if dropped_values else ["input", "dropped_values"]
+    if not line.startswith(_head(id).encode()) or any(f'"{key}":'.encode() in line for key in unwanted):
+        entry = {key: held for key, held in read_exactly(line.decode()).items() if key not in unwanted}
+        line = f"{one_line(write_exactly({**entry, 'id': id}))}\n".encode()
+    if input_json is None:
         return line
-    entry = {**read_exactly(line.decode()), "id": id}
-    return f"{one_line(write_exactly(entry))}\n".encode()
+    return line.removesuffix(b"}\n") + f',"input":{one_line(input_json)}}}\n'.encode()
+
+
+def begins_like_a_line(start: bytes) -> bool:
+    return start.removeprefix(BOM_UTF8).lstrip().startswith(b"{")
 
 
 def entry_of(line: JsonLine, file_name: str, *, follows_our_lines: bool) -> dict[str, Any] | None:
@@ -53,7 +68,7 @@ def entry_of(line: JsonLine, file_name: str, *, follows_our_lines: bool) -> dict
     entry = line.value if isinstance(line.value, dict) else {}
     if not (entry.keys() >= {"version", "id", "hash"} and entry.keys() & {"value", "error"}):
         raise UsageError(
-            f"{file_name}, line {line.number}, was not written by `nimkit generate`, so the file is left as it is. "
+            f"{file_name}, line {line.number}, was not written by nimkit, so the file is left as it is. "
             "Name another --out."
         )
     if entry["version"] not in _VERSIONS:

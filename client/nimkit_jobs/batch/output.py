@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from nimkit.errors import UsageError
 from nimkit.reply.json_lines import json_lines
@@ -26,6 +26,7 @@ class Stored(NamedTuple):
     version: int
     has_value: bool
     repairs: int
+    lacks_dropped_values: bool
 
 
 class Output:
@@ -39,10 +40,7 @@ class Output:
     @contextmanager
     def locked(cls, path: Path) -> Iterator[Output]:
         """The lock is the kernel's, so it ends with the process however that ends."""
-        if path == Path("-") or (path.exists() and not path.is_file()):
-            raise UsageError(f"{path} is not a regular file, and a rerun must read --out back. Name a file.")
-        if not path.parent.is_dir():
-            raise UsageError(f"there is no folder {path.parent}. Make it, or name another --out.")
+        check_place(path)
         with path.open("a+b") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -69,6 +67,7 @@ class Output:
                     version=entry["version"],
                     has_value="value" in entry,
                     repairs=entry.get("repairs", 0),
+                    lacks_dropped_values=bool(entry.get("dropped")) and "dropped_values" not in entry,
                 )
         if line and not line.raw.endswith(b"\n"):
             if entry:
@@ -82,33 +81,62 @@ class Output:
         self._file.flush()
         return offset
 
+    def extend(self, lines: Iterable[bytes]) -> None:
+        """They are on the disk when this returns."""
+        if _ends_in_a_cut_line(self._file):
+            self._file.write(b"\n")
+        self._file.writelines(lines)
+        _sync(self._file)
+
     def line_at(self, offset: int) -> bytes:
         self._file.seek(offset)
         return self._file.readline().removeprefix(BOM_UTF8).strip() + b"\n"
 
-    def set_aside(self, offsets: Iterator[int]) -> Path | None:
-        """Keep answers that no row wants any more in a file beside this one."""
+    def set_aside(self, offsets: Iterator[int], out: Path) -> Path | None:
+        """Keep answers that no row wants any more in a file beside `out`."""
         first = next(offsets, None)
         if first is None:
             return None
-        aside = self._path.with_name(f"{self._path.name}.superseded")
-        with self._durable(aside, "a+b") as file:
-            file.seek(max(file.tell() - 1, 0))
-            if file.read(1) not in (b"", b"\n"):  # a killed run cut its last line
-                file.write(b"\n")
-            file.writelines(map(self.line_at, chain([first], offsets)))
+        aside = superseded_of(out)
+        with aside.open("a+b") as file:
+            shutil.copymode(self._path, aside)
+            Output(aside, file).extend(map(self.line_at, chain([first], offsets)))
         return aside
 
     def replace(self, lines: Iterable[bytes]) -> None:
-        draft = self._path.with_name(f".{self._path.name}.draft")  # one name, so that killed runs leave no litter
-        with self._durable(draft, "wb") as file:
+        with replacing(self._path, like=self._path) as file:
             file.writelines(lines)
-        draft.replace(self._path)
 
-    @contextmanager
-    def _durable(self, path: Path, mode: str) -> Iterator[Any]:
-        with path.open(mode) as file:
-            shutil.copymode(self._path, path)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+
+def superseded_of(out: Path) -> Path:
+    target = out.resolve()
+    return target.with_name(f"{target.name}.superseded")
+
+
+def check_place(path: Path) -> None:
+    if path == Path("-") or (path.exists() and not path.is_file()):
+        raise UsageError(f"{path} is not a regular file, and a rerun must read --out back. Name a file.")
+    if not path.parent.is_dir():
+        raise UsageError(f"there is no folder {path.parent}. Make it, or name another --out.")
+
+
+@contextmanager
+def replacing(path: Path, like: Path) -> Iterator[BinaryIO]:
+    """A new file with the permissions of `like`. It takes the place of `path` once it is whole."""
+    draft = path.with_name(f".{path.name}.draft")  # one name, so that killed runs leave no litter
+    with draft.open("wb") as file:
+        shutil.copymode(like, draft)
+        yield file
+        _sync(file)
+    draft.replace(path)
+
+
+def _sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _ends_in_a_cut_line(file: BinaryIO) -> bool:
+    """As a killed run leaves it."""
+    file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+    return file.read(1) not in (b"", b"\n")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nimkit.errors import UsageError
 from nimkit.types.messages import Prompt
@@ -14,10 +14,13 @@ from nimkit_jobs.batch.output import Stored
 from nimkit_jobs.batch.rows import Source
 
 # `key` is an id as text, so that 1 and "1" are one id. An `offset` stands for a line of the output file.
+# `lacks` says that the line has dropped paths without their values, and `dropped` has those of this run.
 _TABLES = """
-CREATE TABLE rows (number INTEGER PRIMARY KEY, key TEXT UNIQUE, id TEXT, line INTEGER, prompt TEXT);
+CREATE TABLE rows (number INTEGER PRIMARY KEY, key TEXT UNIQUE, id TEXT, line INTEGER, prompt TEXT, input TEXT);
+CREATE TABLE faults (number INTEGER PRIMARY KEY, fault TEXT);
+CREATE TABLE dropped (number INTEGER PRIMARY KEY, dropped TEXT);
 CREATE TABLE hashes (number INTEGER PRIMARY KEY, hash TEXT);
-CREATE TABLE stored (offset INTEGER PRIMARY KEY, key TEXT, hash TEXT, version INTEGER, repairs INTEGER);
+CREATE TABLE stored (offset INTEGER PRIMARY KEY, key TEXT, hash TEXT, version INTEGER, repairs INTEGER, lacks INTEGER);
 CREATE TABLE failures (hash TEXT PRIMARY KEY, offset INTEGER);
 CREATE TABLE rebuilt (offset INTEGER PRIMARY KEY, value TEXT);
 CREATE TABLE usable (offset INTEGER PRIMARY KEY, key TEXT, hash TEXT);
@@ -55,6 +58,7 @@ class Pending(NamedTuple):
     id: str | int
     hash: str
     prompt: Prompt
+    fault: str | None
 
 
 class Placed(NamedTuple):
@@ -63,6 +67,7 @@ class Placed(NamedTuple):
     offset: int
     rebuilt: str | None
     """The JSON of the value, if the line is of version 1."""
+    input_json: str | None
 
 
 class Plan:
@@ -77,13 +82,15 @@ class Plan:
         """Read the whole input, so that a bad line costs nothing and a later edit changes nothing."""
         count = 0
         for count, row in enumerate(source, 1):
-            values = count, str(row.id), json.dumps(row.id), row.line, json.dumps(row.prompt)
-            if not self._db.execute("INSERT OR IGNORE INTO rows VALUES (?, ?, ?, ?, ?)", values).rowcount:
+            values = count, str(row.id), json.dumps(row.id), row.line, json.dumps(row.prompt), row.input_json
+            if not self._db.execute("INSERT OR IGNORE INTO rows VALUES (?, ?, ?, ?, ?, ?)", values).rowcount:
                 (first,) = self._db.execute("SELECT line FROM rows WHERE key = ?", [str(row.id)]).fetchone()
                 raise UsageError(
-                    f"{source.path}, lines {first} and {row.line}, have the same id, {row.id!r}. "
+                    f"{source.path}, {source.unit}s {first} and {row.line}, have the same id, {row.id!r}. "
                     "Give each row its own (a row without one gets its position), or name another --id-column."
                 )
+            if row.fault:
+                self._db.execute("INSERT INTO faults VALUES (?, ?)", (count, row.fault))
         if not count:
             raise UsageError(f"{source.path} holds no prompts. Check the file.")
         return count
@@ -91,18 +98,20 @@ class Plan:
     def remember(self, lines: Iterable[Stored]) -> None:
         for line in lines:
             if line.has_value:
-                values = line.offset, line.id, line.hash, line.version, line.repairs
-                self._db.execute("INSERT INTO stored VALUES (?, ?, ?, ?, ?)", values)
+                values = line.offset, line.id, line.hash, line.version, line.repairs, line.lacks_dropped_values
+                self._db.execute("INSERT INTO stored VALUES (?, ?, ?, ?, ?, ?)", values)
             else:
                 self._db.execute("INSERT OR REPLACE INTO failures VALUES (?, ?)", (line.hash, line.offset))
 
-    def match(self, hashes: Hashes, most_repairs: int, rebuild: Callable[[int], str | None]) -> int:
+    def match(
+        self, hashes: Hashes, most_repairs: int, rebuild: Callable[[int], str | None], *, dropped_values: bool
+    ) -> int:
         """Give each row its hash, and an earlier answer where there is one. Returns how many have one."""
         self._db.create_function("current_hash", 1, hashes.current)
         self._db.execute("INSERT INTO hashes SELECT number, current_hash(prompt) FROM rows")
         query = "INSERT INTO usable SELECT offset, key, hash FROM stored WHERE version > 1 AND repairs <= ?"
-        self._db.execute(query, [most_repairs])
-        if self._db.execute("SELECT 1 FROM stored WHERE version = 1").fetchone():
+        self._db.execute(f"{query} AND NOT (lacks AND ?)", [most_repairs, dropped_values])
+        if hashes.may_have_version_1 and self._db.execute("SELECT 1 FROM stored WHERE version = 1").fetchone():
             self._upgrade(hashes, rebuild)
         self._db.executescript(_MATCH)
         return int(self._db.execute("SELECT count(*) FROM placed").fetchone()[0])
@@ -118,9 +127,12 @@ class Plan:
                 self._db.execute("INSERT INTO usable VALUES (?, ?, ?)", (offset, key, hash))
 
     def pending(self) -> Iterator[Pending]:
-        query = "SELECT number, id, hash, prompt FROM pending CROSS JOIN rows USING (number) JOIN hashes USING (number)"
-        for number, id, hash, prompt in self._db.execute(f"{query} ORDER BY pending.rowid"):
-            yield Pending(number, json.loads(id), hash, json.loads(prompt))
+        query = """
+            SELECT number, id, hash, prompt, fault FROM pending CROSS JOIN rows USING (number)
+            JOIN hashes USING (number) LEFT JOIN faults USING (number) ORDER BY pending.rowid
+        """
+        for number, id, hash, prompt, fault in self._db.execute(query):
+            yield Pending(number, json.loads(id), hash, json.loads(prompt), fault)
 
     def place(self, number: int, offset: int) -> None:
         self._db.execute("INSERT INTO placed VALUES (?, ?)", (number, offset))
@@ -128,11 +140,20 @@ class Plan:
     def placed(self) -> Iterator[Placed]:
         """Where each row's line is, in input order."""
         query = """
-            SELECT id, hash, offset, value FROM placed JOIN rows USING (number) JOIN hashes USING (number)
+            SELECT id, hash, offset, value, input FROM placed JOIN rows USING (number) JOIN hashes USING (number)
             LEFT JOIN rebuilt USING (offset) ORDER BY number
         """
-        for id, hash, offset, rebuilt in self._db.execute(query):
-            yield Placed(json.loads(id), hash, offset, rebuilt)
+        for id, *rest in self._db.execute(query):
+            yield Placed(json.loads(id), *rest)
+
+    def note_dropped(self, number: int, values: list[Any]) -> None:
+        self._db.execute("INSERT INTO dropped VALUES (?, ?)", (number, json.dumps(values)))
+
+    def texts(self) -> Iterator[tuple[str, list[Any] | None]]:
+        """Each row's text and the dropped values that were noted, in input order."""
+        query = "SELECT prompt, coalesce(dropped, 'null') FROM rows LEFT JOIN dropped USING (number) ORDER BY number"
+        for prompt, dropped in self._db.execute(query):
+            yield json.loads(prompt), json.loads(dropped)
 
     def unwanted(self) -> Iterator[int]:
         query = "SELECT offset FROM stored WHERE offset NOT IN (SELECT offset FROM placed) ORDER BY offset"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -46,9 +46,12 @@ class Table:
         self.names = list(map(folded, written))
         self.written_names = {folded(name): name.strip() for name in written if name.strip()}
         self._width = max(place for place, name in enumerate(self.names, 1) if name)
-        for name in sorted(columns.known_in(self.names)):
+        self.refuse_repeated(columns.known_in(self.names))
+
+    def refuse_repeated(self, names: Iterable[str]) -> None:
+        for name in sorted(names):
             if self.names.count(name) > 1:
-                raise UsageError(f"{file.name} has two columns named {name!r}. Rename one of them.")
+                raise UsageError(f"{self._file.name} has two columns named {name!r}. Rename one of them.")
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
         """Each row by its columns' folded names, with the line on which it starts."""

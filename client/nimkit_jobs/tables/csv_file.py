@@ -1,0 +1,40 @@
+"""A table for a spreadsheet, in which no text can become a formula."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any, BinaryIO
+
+from nimkit.schema.numbers import write_exactly
+
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[=+\-@＝＋－＠]")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)*([eE][-+]?[0-9]+)?")
+_PLAIN_NAME = re.compile(r"\w+")
+
+
+def write_csv(file: BinaryIO, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """`rows` hold JSON data."""
+    header = [name if _PLAIN_NAME.fullmatch(name) else _quoted(name) for name in names]
+    file.write("\ufeff".encode() + _line(header))  # without the mark, Excel reads Windows-1252
+    file.writelines(_line(map(_cell, row)) for row in rows)
+
+
+def _line(cells: Iterable[str]) -> bytes:
+    return f"{','.join(cells)}\r\n".encode(errors="backslashreplace")
+
+
+def _cell(value: Any) -> str:
+    """Text is always quoted, so that an empty one differs from null. Python's `csv` can do that only from 3.12."""
+    if value is None:
+        return ""
+    if isinstance(value, int | Decimal):
+        return write_exactly(value)
+    return _quoted(value if isinstance(value, str) else write_exactly(value))
+
+
+def _quoted(text: str) -> str:
+    if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"'
