@@ -33,7 +33,7 @@ def extract(
         str | None, Option("--text-column", "--prompt-column", help="The column or key of the text, if not `text`.")
     ] = None,
     report: Annotated[Path | None, Option(help="Draw an HTML page for review. It holds the source texts.")] = None,
-    locale: Annotated[str | None, Option(help="How the texts write numbers and dates, such as de or en-GB.")] = None,
+    locale: Annotated[str | None, Option(help="How the texts write numbers and dates, such as de or en_US.")] = None,
     unstated: Annotated[Unstated, Option(help="What becomes of a value that the text does not state.")] = Unstated.DROP,
     confidence: Annotated[bool, Option("--confidence", help="Write how likely the model found each value.")] = False,
     chunk_size: Annotated[int | None, Option(min=1, help="Read a text in parts of so many characters.")] = None,
