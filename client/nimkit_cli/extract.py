@@ -72,7 +72,7 @@ def extract(
         _check_report(report)
     contract = load_contract(schema)
     # A default is left out, so that naming it changes no hash.
-    own = {"system": system, "locale": locale, "confidence": confidence, "chunk_size": chunk_size}
+    own: dict[str, Any] = {"system": system, "locale": locale, "confidence": confidence, "chunk_size": chunk_size}
     if unstated != Unstated.DROP:
         own["unstated"] = unstated.value
     options = flags.call_options(context.params, contract) | {name: value for name, value in own.items() if value}

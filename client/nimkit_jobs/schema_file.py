@@ -73,8 +73,9 @@ def schema_at(document: Any, pointer: str, name: str) -> Any:
         raise UsageError(f"the place in {name} must begin with #/, as in {name}#/components/schemas/Order.")
     node = document
     for step in unquote(pointer).split("/")[1:]:
-        members = dict(enumerate(node)) if isinstance(node, list) else node
-        members = {str(key): held for key, held in members.items()} if isinstance(members, dict) else {}
+        if isinstance(node, list):
+            node = {str(index): item for index, item in enumerate(node)}
+        members = node if isinstance(node, dict) else {}
         key = step.replace("~1", "/").replace("~0", "~")
         if key not in members:
             raise UsageError(f"{name} has no {key!r} on the way to #{pointer}, only: {', '.join(members):.300}.")
