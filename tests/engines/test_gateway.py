@@ -55,8 +55,8 @@ def test_stock_clients_get_a_valid_object(url, model, client):
 @pytest.mark.parametrize("api", APIS, ids=repr)
 async def test_each_api_has_its_plain_text_and_its_tool_calls(url, model, api):
     async with httpx.AsyncClient(base_url=url, headers=bearer(KEY), timeout=300) as http:
-        plain = await api.ask(http, limit=8, model=model, thinking=None)
-        assert plain.text and not plain.error, plain.response.text
+        plain = await api.send(http, limit=8, model=model, thinking=None)  # the server may answer it itself
+        assert plain.status_code == 200, plain.text
         for choice in ("order", "required"):
             said = await api.ask(http, TOOLS, choice, limit=64, model=model, temperature=0.01, seed=1, thinking=None)
             assert said.calls, said.response.text

@@ -44,10 +44,13 @@ class Api:
     def __repr__(self):
         return type(self).__name__ + (" streamed" if self.stream else "")
 
-    async def ask(self, http, tools=None, choice=None, schema=None, limit=None, **fields):
+    async def send(self, http, tools=None, choice=None, schema=None, limit=None, **fields):
         """`choice` is auto, none, required or a tool's name."""
         body = self.body(tools or {}, choice, schema, limit) | {"stream": self.stream} | fields
-        said = Said(await http.post(self.path, json={name: value for name, value in body.items() if value}))
+        return await http.post(self.path, json={name: value for name, value in body.items() if value})
+
+    async def ask(self, *arguments, **options):
+        said = Said(await self.send(*arguments, **options))
         if said.response.status_code != 200:
             said.error = said.response.json()["error"]
         elif self.stream:

@@ -117,6 +117,14 @@ async def test_a_cut_call_is_an_error_and_cut_text_says_so(http, nim_mock, api, 
     assert (said.text[:5], said.ending, said.error) == ("Words", api.cut, None)
 
 
+@pytest.mark.parametrize("model", [None, "nimkit/mock", "tuned"])
+async def test_a_call_that_the_end_of_the_context_cut_is_an_error(http, nim_mock, model):
+    nim_mock.configure(quirks=["cut_call_looks_whole"], max_model_len=30, adapters=["tuned"])
+    nim_mock.script(ToolCall("stock", {"item": "bolts " * 50}), ToolCall("stock", BOLTS))
+    assert (await WHOLE.ask(http, TOOLS, model=model)).error["code"] == "truncated"
+    assert (await WHOLE.ask(http, TOOLS, model=model)).calls == [("stock", BOLTS)]
+
+
 @every_api
 async def test_an_aborted_reply_does_not_pass_for_a_whole_one(http, nim_mock, api):
     nim_mock.script(Reply("Half a", "abort"))
