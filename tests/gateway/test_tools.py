@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 
-from nimkit_mock import PROFILES, Fault, Reply, ToolCall
+from nimkit_mock import PROFILES, Fault, Mock, Reply, ToolCall
 from tests.gateway.apis import APIS, STOCK, TOOLS, Chat, Messages, Responses
 from tests.gateway.support import BAD, CHAT, GOOD, ORDER, RESPONSES, chat, error, write_routes
 
@@ -225,6 +225,18 @@ async def test_a_hosted_tool_is_left_to_a_server_that_has_the_route(http, server
     assert error(await http.post(RESPONSES, json=request)) == (400, "unsupported_option", "tools[0].type")
     response = await (await serve(server_with_routes.url)).post(RESPONSES, json=request)
     assert (response.json()["echo"], response.headers[UNCHECKED]) == (request, "tools[0].type")
+
+
+@every_api
+async def test_a_turn_passes_over_a_full_server_and_keeps_the_callers_name(serve, nim_mock, tmp_path, api):
+    with Mock(faults={"503": 1}) as full:
+        weights = {full: 1_000_000, nim_mock: 1}
+        servers = [{"url": mock.url, "model": "nimkit/mock", "weight": weight} for mock, weight in weights.items()]
+        http = await serve(write_routes(tmp_path, clerk={"servers": servers}))
+        nim_mock.script(calling(("order", MANY), text="One moment."), GOOD)
+        said = await api.ask(http, TOOLS, model="clerk")
+    assert (said.text, said.calls, len(full.requests)) == ("One moment.", [("order", GOOD)], 1)
+    assert '"clerk"' in said.response.text and "nimkit/mock" not in said.response.text
 
 
 @pytest.fixture
