@@ -1,9 +1,13 @@
+import asyncio
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator
 
 import nimkit
 from nimkit_mock import Fault, Reply
@@ -139,3 +143,40 @@ def test_a_finished_stream_that_is_held_open_still_gives_its_result(connect, mon
     with HTTPServer(("127.0.0.1", 0), Lingering) as server:
         Thread(target=server.handle_request).start()
         assert read(connect(f"http://127.0.0.1:{server.server_port}", "m", mode="prompt"))[1].value == ADA
+
+
+def test_validators_get_the_context_while_partials_are_read(nim_mock, connect):
+    def at_most(number, info):
+        assert number <= info.context["most"]
+        return number
+
+    nim_mock.script("[9] or rather\n[8] ", "[2]\n\nDone.")
+    contract = list[Annotated[int, AfterValidator(at_most)]]
+    assert read(connect(nim_mock.url), contract, context={"most": 5})[1].value == [2]
+
+
+def test_closing_a_stream_from_another_thread_ends_its_reader(nim_mock):
+    nim_mock.script(Fault("stall", reply=GOOD))
+    with nimkit.Client(nim_mock.url) as client, ThreadPoolExecutor() as pool:
+        stream = client.stream(Order, PROMPT)
+        reader = pool.submit(stream.result)
+        while not nim_mock.requests:
+            time.sleep(0.01)
+        stream.close()
+        with pytest.raises(nimkit.UsageError, match="closed before its end"):
+            reader.result()
+        assert client.stats.cancelled == 1
+        nim_mock.script(GOOD)
+        assert client.generate(Order, PROMPT).value == ADA
+
+
+async def test_closing_a_stream_from_another_task_gives_its_reader_an_error(nim_mock):
+    nim_mock.configure(itl_ms=20)
+    async with nimkit.AsyncClient(nim_mock.url, mode="prompt") as client:
+        stream = client.stream(Order, PROMPT)
+        await anext(stream)
+        reader = asyncio.create_task(stream.result())
+        await asyncio.sleep(0)
+        await stream.aclose()
+        with pytest.raises(nimkit.UsageError, match="closed before its end"):
+            await reader

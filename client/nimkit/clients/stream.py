@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from threading import Lock
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from nimkit.errors import UsageError
@@ -23,6 +24,8 @@ class _Progress(Generic[T]):
     _failure: BaseException | None = None
 
     def _take(self, partial: Partial | None, end: type[Exception]) -> Any:
+        if self._failure:  # of the call, or of a close while this reader waited
+            raise self._failure
         if partial is None:
             self._ended = True
             raise end
@@ -44,6 +47,7 @@ class Stream(_Progress[T]):
 
     def __init__(self, driver: Driver[Result[T]]) -> None:
         self._driver = driver
+        self._driving = Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -55,12 +59,16 @@ class Stream(_Progress[T]):
         return self
 
     def __next__(self) -> Any:
-        try:
-            partial = self._driver.advance() if self._running() else None
-        except BaseException as error:
-            self._failure = error
-            raise
-        return self._take(partial, StopIteration)
+        partial = None
+        with self._driving:
+            try:
+                if self._running():
+                    partial = self._driver.advance()
+            except BaseException as error:
+                self._failure = self._failure or error
+            if self._failure:
+                self._driver.close()
+            return self._take(partial, StopIteration)
 
     def result(self) -> Result[T]:
         """Read to the end, and give what `generate` would."""
@@ -69,8 +77,15 @@ class Stream(_Progress[T]):
         return self._driver.value
 
     def close(self) -> None:
+        """From any thread. A reader that is waiting gets an error."""
         self._abandon()
-        self._driver.close()
+        if not self._driving.acquire(blocking=False):
+            self._driver.cancel()  # the connection is the reader's to give back
+            return
+        try:
+            self._driver.close()
+        finally:
+            self._driving.release()
 
 
 class AsyncStream(_Progress[T]):
@@ -91,7 +106,10 @@ class AsyncStream(_Progress[T]):
     async def __anext__(self) -> Any:
         try:
             partial = await self._driver.advance() if self._running() else None
-        except BaseException as error:
+        except Exception as error:
+            self._failure = self._failure or error
+            partial = None
+        except BaseException as error:  # a task's cancellation must reach it as it is
             self._failure = error
             raise
         return self._take(partial, StopAsyncIteration)
