@@ -45,6 +45,8 @@ BUG = '{"label": "bug", "tags": ["a"], "open": true, "평점": 5}'
         (ORDER, ADA, "Pardon, name: Bob"),
         (ORDER, ADA, "Le name est «Bob»."),
         (ORDER, ADA, f"Nein, qty: 41. Vorher: {ADA}"),
+        (ORDER, ADA, "Düzeltme: name → Bob"),
+        (ORDER, ADA, "name -> Bob"),
         (list[dict[str, int]], '[{"qty": 1}, {"qty": 2}]', "Zweite qty: 3"),
         (TICKET, BUG, "Das label ist eher feature."),
         (TICKET, BUG, 'Korrektur: tags = ["a", "b"]'),

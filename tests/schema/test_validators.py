@@ -309,3 +309,12 @@ def test_none_passes_however_the_schema_was_tidied(spec):
 def test_none_passes_in_any_place(spec, data):
     assert accepts(spec, data)
     assert oracle(wire_schema(spec)).is_valid(data)
+
+
+@pytest.mark.parametrize("error", [AssertionError, ValueError])
+def test_a_validator_that_gives_no_reason_still_makes_a_message(error):
+    def refuse(value):
+        raise error
+
+    with pytest.raises(OutputError, match=r"\$\[0\]: a validator refuses this value"):
+        contract_for(list[Annotated[int, AfterValidator(refuse)]]).validate([1], "[1]")

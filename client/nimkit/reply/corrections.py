@@ -43,7 +43,7 @@ _MENTION = re.compile(
 _LITERALS = {"true": True, "false": False, "null": None, "none": None}
 _CALCULATION = re.compile(r"(?<![\d.])[\d.]++(?:[ ()]*+[-+*/x\xd7\xf7^][ ()]*+[\d.]++){1,20}[ )]*+=")
 _QUOTE_MARKS = "\"'`*“”"
-_AFTER_KEY = re.compile(rf"[{_QUOTE_MARKS}]*+(?P<colon>[ \t]*+[:=\uff1a][\s*`]*+)?")
+_AFTER_KEY = re.compile(rf"[{_QUOTE_MARKS}]*+(?P<colon>[ \t]*+(?:[-=]>|[:=\uff1a→⇒])[\s*`]*+)?")
 _END_OF_SENTENCE = re.compile(r"[\n;。]|[.!?](?:\s|\Z)")
 
 

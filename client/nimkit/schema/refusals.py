@@ -80,7 +80,8 @@ def _is_mismatch(error: ErrorDetails) -> bool:
 def _message(error: ErrorDetails) -> str:
     if error["type"] == "int_type" and isinstance(error["input"], float):
         return f"must be written with no decimal point; got {json.dumps(error['input'])}"
-    return clip(error["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, "), _MAX_MESSAGE)
+    message = error["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
+    return clip(message.strip(), _MAX_MESSAGE) or "a validator refuses this value"  # a bare `assert` says nothing
 
 
 def _steps(error: ErrorDetails, data: Any) -> list[str | int]:
