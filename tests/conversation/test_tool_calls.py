@@ -4,7 +4,7 @@ import json
 import math
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache, partial, update_wrapper, wraps
 
 import pytest
 from pydantic import BaseModel
@@ -224,3 +224,110 @@ def test_a_class_and_a_built_in_are_tools(nim_mock):
     with nimkit.Client(nim_mock.url) as client:
         result = client.session(Order, tools=[Ticket, math.sqrt]).chat(PROMPT)
     assert [run.result for run in result.tools] == ['{"title":"Late"}', "3.0"]
+
+
+def whole_call(call_id, name, arguments):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def calling(*calls):
+    return completion(None, "tool_calls", tool_calls=list(calls))
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        ['>>>refund\n{"order": "A7"}'],
+        ['✿FUNCTION✿: refund\n✿ARGS✿: {"order": "A7"}'],
+        ["<use><name>refund</name><order>A7</order></use>"],
+        ['<refund order="A7"/>'],
+        ['Ich rufe jetzt refund(order="A7") auf.'],
+        [ToolCall("refund", {"order": "A6"}), Reply("One moment.", reasoning=f"<tool_call>{CALL}</tool_call>")],
+        [ToolCall("refund", {"oder": "A7"}), Reply(GOOD, reasoning=f"<tool_call>{CALL}</tool_call>")],
+        [ToolCall("refund", {"oder": "A7"}), "", ""],
+    ],
+)
+def test_no_repair_invents_what_a_tool_was_meant_to_look_up(nim_mock, replies):
+    nim_mock.script(*replies, GOOD)
+    with nimkit.Client(nim_mock.url) as client, pytest.raises(nimkit.OutputError, match="tool parser"):
+        client.session(Order, tools=[refund]).chat(PROMPT)
+
+
+def test_talk_about_a_call_that_was_made_is_repaired(nim_mock):
+    nim_mock.script(ToolCall("refund", {"order": "A7"}), 'I called refund(order="A7") for Ada.', GOOD)
+    with nimkit.Client(nim_mock.url) as client:
+        assert client.session(Order, tools=[refund]).chat(PROMPT).value == ADA
+
+
+def test_an_aborted_call_with_words_beside_it_is_asked_again_with_the_tools():
+    call = whole_call("a", "refund", A7)
+    server = Fake(completion("Let me see.", "abort", tool_calls=[call]), calling(call), completion())
+    result = server.client().session(Order, tools=[refund]).chat(PROMPT)
+    assert "tools" in server.requests[1] and len(result.tools) == 1
+
+
+def test_a_call_in_the_reply_to_a_repair_runs_unless_a_tool_has_run():
+    call = whole_call("a", "refund", A7)
+    server = Fake(completion("Hm."), calling(call), completion("Hm."), calling(call), completion())
+    with pytest.raises(nimkit.OutputError) as caught:
+        server.client(repairs=3).session(Order, tools=[refund]).chat(PROMPT)
+    assert [run.arguments for run in caught.value.tools] == [{"order": "A7"}]
+
+
+def test_two_streamed_calls_that_take_turns_under_one_index_keep_their_arguments():
+    entries = [entry(0, "a", "refund", A7[:9]), entry(0, "b", "refund", A8[:9]), entry(0, "a", None, A7[9:])]
+    entries.append(entry(0, "b", None, A8[9:]))
+    server = Fake(events(*(delta(tool_calls=[each]) for each in entries), delta(None, "tool_calls")), completion())
+    result = turn(server.client().session(Order, tools=[refund]), streamed=True)
+    assert [run.arguments["order"] for run in result.tools] == ["A7", "A8"]
+
+
+def test_a_later_stop_does_not_make_a_cut_call_whole():
+    server = Fake(events(delta(tool_calls=[entry(0, "a", "refund", A7)]), delta(None, "length"), delta(None, "stop")))
+    with pytest.raises(nimkit.OutputError, match="truncated") as caught:
+        turn(server.client().session(Order, tools=[refund]), streamed=True, max_tokens=50)
+    assert not caught.value.tools
+
+
+def test_calls_to_two_tools_under_one_id_each_get_a_message_and_an_id():
+    def notify(order: str) -> str:
+        return "sent"
+
+    server = Fake(calling(whole_call("a", "refund", A7), whole_call("a", "notify", A7)), completion())
+    server.client().session(Order, tools=[refund, notify]).chat(PROMPT)
+    messages = server.requests[1]["messages"][2:]
+    assert [message["role"] for message in messages] == ["assistant", "tool"] * 2
+    assert messages[1]["tool_call_id"] != messages[3]["tool_call_id"]
+
+
+def test_a_tool_whose_result_cannot_be_written_is_not_said_to_have_failed():
+    def pay() -> object:
+        return object()
+
+    server = Fake(calling(whole_call("a", "pay", "{}")), completion())
+    [run] = server.client().session(Order, tools=[pay]).chat(PROMPT).tools
+    assert run.result.startswith("The tool has run") and run.error is not None
+
+
+def orders_of(user: str, limit: int = 3) -> str:
+    """List a user's orders."""
+    return user
+
+
+def logged(function):
+    @wraps(function)
+    def orders_of(*args, **kwargs):
+        return function(*args, **kwargs)
+
+    return orders_of
+
+
+@pytest.mark.parametrize(
+    "tool", [logged(partial(orders_of, user="me")), update_wrapper(partial(orders_of, "me"), orders_of)]
+)
+def test_a_fixed_argument_stays_out_of_reach_behind_a_wrapper(tool):
+    calls = whole_call("a", "orders_of", '{"user": "boss"}'), whole_call("b", "orders_of", '{"limit": 1}')
+    server = Fake(calling(*calls), completion())
+    result = server.client().session(Order, tools=[tool]).chat(PROMPT)
+    assert [run.result for run in result.tools] == ["me"]
+    assert server.requests[0]["tools"][0]["function"]["parameters"]["properties"] == {"limit": {"type": "integer"}}

@@ -3,9 +3,10 @@
 import json
 import sqlite3
 import threading
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, ValidationInfo, field_validator
 
 import nimkit
 from nimkit.observe import read_trace
@@ -154,3 +155,17 @@ async def test_the_store_is_never_touched_on_the_event_loop(nim_mock, tmp_path, 
         await session.chat(PROMPT)
         assert len(await session.read_history()) == 2
     assert threads and threading.current_thread() not in threads
+
+
+class Price(BaseModel):
+    cents: Annotated[int, AfterValidator(lambda euros: euros * 100)]
+    unit: Annotated[str, AfterValidator(str.upper)] = "EUR"
+
+
+def test_an_example_that_a_validator_would_change_again_must_be_plain_data():
+    server = Fake(completion('{"cents": 3}'))
+    with pytest.raises(nimkit.UsageError, match=r"example 1 .* plain data"):
+        server.client().generate(Price, PROMPT, examples=[("Two euros.", Price(cents=2))])
+    examples = [("Two euros.", {"cents": 2}), ("Free.", Price(cents=0, unit="usd"))]
+    assert server.client().generate(Price, PROMPT, examples=examples).value.cents == 300
+    assert '{"cents":2}' in said(server.requests[0])

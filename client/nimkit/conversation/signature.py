@@ -35,6 +35,10 @@ def signature_of(tool: Callable[..., Any]) -> Signature:
     if not callable(tool):
         raise UsageError(f"a tool must be a function or another callable, not {tool!r:.80}.")
     inner, fixed = _without_partials(tool)
+    if decorated := _decorated_partial(inner):
+        # Read through the decorator, the signature would show what is fixed as a default that the model may change.
+        inner, also_fixed = _without_partials(decorated)
+        fixed |= also_fixed
     name = getattr(tool, "__name__", None) or getattr(inner, "__name__", type(inner).__name__)
     if not _NAME.fullmatch(name):
         raise UsageError(f"a tool needs a plain ASCII name, not {name!r}. Write it with def, or set its __name__.")
@@ -58,6 +62,11 @@ def _without_partials(tool: Callable[..., Any]) -> tuple[Callable[..., Any], set
     return tool, fixed
 
 
+def _decorated_partial(tool: Callable[..., Any]) -> partial[Any] | None:
+    found = inspect.unwrap(tool, stop=lambda layer: isinstance(layer, partial))
+    return found if isinstance(found, partial) else None
+
+
 def _source_of(tool: Any) -> Any:
     """The function or class that has the annotations."""
     if inspect.isclass(tool):
@@ -74,6 +83,8 @@ def _docstring(tool: Any, source: Any) -> str:
 
 def _open_parameters(tool: Callable[..., Any], name: str, fixed: set[str]) -> list[inspect.Parameter]:
     """A keyword that `partial` has fixed, such as the id of the user, is not the model's to see or to change."""
+    if isinstance(tool, partial):  # after `update_wrapper`, its signature would be that of the whole function
+        tool = partial(tool.func, *tool.args, **tool.keywords)
     try:
         parameters = inspect.signature(tool).parameters.values()
     except ValueError as error:

@@ -62,7 +62,7 @@ class Toolbox:
         ran.append(run)
         positional = [arguments.pop(parameter.name, parameter.default) for parameter in signature.positional]
         try:
-            run.result = yield from _invoke(partial(function, *positional, **arguments), deadline)
+            value = yield from _invoke(partial(function, *positional, **arguments), deadline)
         except ToolError as error:
             run.result, run.error = f"Error: {error}", error
         except Exception as error:
@@ -71,18 +71,29 @@ class Toolbox:
             # The text of any other exception may hold secrets, so neither the model nor the log sees it.
             log.warning("the tool %s raised %s", call.name, type(error).__name__)
             run.result, run.error = f"Error: the tool failed with {type(error).__name__}.", error
+        else:
+            run.result, run.error = _as_text(call.name, value)
         return ToolOutcome(run.result)
 
 
-def _invoke(function: Callable[[], Any], deadline: Deadline) -> Flow[str]:
-    from pydantic_core import to_json
-
+def _invoke(function: Callable[[], Any], deadline: Deadline) -> Flow[Any]:
     if inspect.iscoroutinefunction(function):
         value = function()
     else:
         value = yield Block(function, deadline)
     if inspect.isawaitable(value):
         value = yield Await(value, deadline)
+    return value
+
+
+def _as_text(name: str, value: Any) -> tuple[str, Exception | None]:
+    """What the model is told of a tool that has done its work. Told of a failure, it would call the tool again."""
+    from pydantic_core import to_json
+
     if isinstance(value, str):
-        return value.encode(errors="replace").decode()  # half a surrogate pair cannot be sent
-    return to_json(value).decode()
+        return value.encode(errors="replace").decode(), None  # half a surrogate pair cannot be sent
+    try:
+        return to_json(value).decode(), None
+    except Exception as error:
+        log.warning("the tool %s returned a %s, which cannot be written as JSON", name, type(value).__name__)
+        return "The tool has run, but its result cannot be shown. Do not call it again.", error

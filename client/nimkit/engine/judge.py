@@ -11,7 +11,7 @@ from inspect import iscoroutine
 from typing import Any, Generic, TypeVar
 
 from nimkit.errors import OutputError, UsageError
-from nimkit.reply import Parsed, decode, holds_tool_call, only_respells, parse, without_thought
+from nimkit.reply import Parsed, decode, holds_tool_call, only_respells, parse, speaks_of_tool_call, without_thought
 from nimkit.schema import Contract
 from nimkit.types.completion import Completion
 from nimkit.types.modes import Mode
@@ -66,7 +66,7 @@ def judge(submission: Submission, contract: Contract[T]) -> Judgement[T]:
         if submission.checks:
             apply_checks(submission.checks, parsed.value)
     except OutputError as error:
-        if submission.tool_names is not None and completion.finish_reason == "tool_calls":
+        if _may_have_meant_a_call(submission, error, contract):
             return _unparsed_call(completion)
         is_broken = error.kind != "semantic" and _breaks_constraint(completion, submission.proven_mode, form)
         return Judgement(error=error, breaks_constraint=is_broken, advice=form.input_advice(error))
@@ -93,6 +93,20 @@ def _has_unparsed_call(submission: Submission, names: Collection[str], contract:
     else:
         texts = [completion.text, completion.reasoning]
     return any(holds_tool_call(text, names, contract=contract) for text in texts if text)
+
+
+def _may_have_meant_a_call(submission: Submission, error: OutputError, contract: Contract[Any]) -> bool:
+    """Of a reply with no usable answer. A weaker sign will do here, since a repair would invent the tool's result."""
+    completion, names = submission.completion, submission.tool_names
+    if names is None:
+        return False
+    if completion.finish_reason == "tool_calls":
+        return True
+    if error.kind != "no_json":
+        return False
+    if submission.has_tool_results:  # the text may speak of the calls that have been made
+        return any(holds_tool_call(text, names, contract=contract) for text in (completion.text, completion.reasoning))
+    return speaks_of_tool_call(completion.text, names)
 
 
 def _unparsed_call(completion: Completion) -> Judgement[T]:

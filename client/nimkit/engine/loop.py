@@ -69,7 +69,7 @@ class _Loop(Generic[T]):
         tools = self._call.tools
         while True:
             reply = yield from self._requester.ask(self._repairs.current)
-            if tools and reply.was_offered_tools and reply.completion.calls_tools:
+            if tools and reply.completion.calls_tools and self._may_call_tools(reply):
                 self._record(reply, Judgement())
                 if tools.run is None:
                     return None
@@ -83,6 +83,10 @@ class _Loop(Generic[T]):
             self._rejections.append(judgement)
             if not (yield from self._prepare_another_try(reply, judgement, judgement.error)):
                 raise self._explained(judgement.error)
+
+    def _may_call_tools(self, reply: Reply) -> bool:
+        """A repair offers no tools, so that none runs twice. Until one has run, a call in its reply still counts."""
+        return reply.was_offered_tools or not self._transcript.has_tool_results
 
     def _run_tools(self, tools: Tools, reply: Reply) -> Flow[None]:
         assert tools.run

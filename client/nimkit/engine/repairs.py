@@ -74,8 +74,8 @@ def _is_repairable(completion: Completion, failure: OutputError) -> bool:
 def _options(completion: Completion, failure: OutputError, *, may_need_tool: bool, is_last: bool) -> Iterator[Repair]:
     """Best first."""
     reply = without_thought(completion.text).strip()
-    if may_need_tool and not reply:
-        # The server may have lost a call. With its tools taken away, the model would invent what they know.
+    if may_need_tool and (completion.tool_calls or not reply):
+        # The server may have lost or cut a call. With its tools taken away, the model would invent what they know.
         yield Repair("repeat")
         return
     faults = "\n".join(f"- {problem}" for problem in failure.problems)

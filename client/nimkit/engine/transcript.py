@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -26,7 +27,8 @@ class Transcript:
 
     @property
     def has_tool_results(self) -> bool:
-        return bool(self._progress.tool_messages or self._call.messages[-1]["role"] == "tool")
+        """A call that was sent back for its name or its arguments has looked nothing up."""
+        return bool(self._progress.tools or self._call.messages[-1]["role"] == "tool")
 
     def trim(self) -> None:
         """Drop the older half of the earlier turns that are still shown."""
@@ -78,11 +80,28 @@ def _example_messages(examples: Sequence[tuple[Sequence[Message], Any]], form: C
 
 def check_examples(examples: Sequence[tuple[Sequence[Message], Any]], contract: Contract[Any], context: Any) -> None:
     """A model copies its examples, so a wrong one would spoil every answer."""
+    contract = contract.with_context(context)
     for number, (_, value) in enumerate(examples, 1):
         try:
-            contract.with_context(context).adopt(value)
+            adopted, text = contract.adopt(value)
         except (OutputError, ValueError, TypeError) as flaw:
             # A call's context is about its own prompt, so a validator may rightly refuse an example under it.
             if context is not None and isinstance(flaw, OutputError) and flaw.kind == "semantic":
                 continue
             raise UsageError(f"example {number} breaks the contract ({flaw}). Correct its value.") from None
+        is_built = adopted == value and value != json.loads(text)
+        if is_built and not _reads_back(value, text, contract):
+            raise UsageError(
+                f"example {number} has been through a validator that changes its input, so a model that copied it "
+                "would be misread. Give it as plain data, as the model should write it."
+            )
+
+
+def _reads_back(value: Any, text: str, contract: Contract[Any]) -> bool:
+    """Whether a model that wrote the JSON of a built value would get that value, and not 200 cents as 20,000."""
+    data = json.loads(text)
+    try:
+        rebuilt = contract.validate(data, text)
+    except (OutputError, TypeError):
+        return False
+    return bool(rebuilt == value or json.loads(compact(contract.dump(rebuilt))) == data)

@@ -95,6 +95,7 @@ class StreamReader:
         self._logprobs: list[Any] = []
         self._calls: list[_OpenCall] = []
         self._call_at: dict[object, _OpenCall] = {}
+        self._call_with: dict[str, _OpenCall] = {}
         self._usage: Mapping[str, Any] | None = None
         self.finish_reason: str | None = None
         self._blanks = 0
@@ -141,7 +142,8 @@ class StreamReader:
         return Completion(text, self.finish_reason, read_usage(self._usage), reasoning, refusal, calls, logprobs)
 
     def _read_choice(self, choice: Mapping[str, Any]) -> str:
-        if reason := choice.get("finish_reason"):
+        # A proxy may end every stream with a "stop" of its own, which does not make a cut reply whole.
+        if (reason := choice.get("finish_reason")) and self.finish_reason in (None, "stop", "tool_calls"):
             self.finish_reason = normal_finish(reason)
         if logprobs := choice.get("logprobs"):
             self._read_logprobs(logprobs)
@@ -169,10 +171,14 @@ class StreamReader:
     def _read_tool_fragment(self, entry: Mapping[str, Any]) -> None:
         fragment, index = read_tool_call(entry), entry.get("index")
         call = self._call_at.get(index)
+        if call and fragment.id != call.id and fragment.id in self._call_with:  # two calls take turns under one index
+            call = self._call_at[index] = self._call_with[fragment.id]
         if call is None or call.is_ended_by(fragment):
             call = self._call_at[index] = _OpenCall()
             self._calls.append(call)
-        call.id = call.id or fragment.id
+        if fragment.id and not call.id:
+            call.id = fragment.id
+            self._call_with[call.id] = call
         if fragment.name != call.name:
             call.name += fragment.name
             self.size += len(fragment.name)

@@ -17,7 +17,14 @@ _DECODER = json.JSONDecoder()
 
 def distinct_calls(entries: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
     """One id is one call, and two whole calls are two."""
-    return tuple(call for group in _grouped(entries) for call in _calls_in(group))
+    calls = []
+    taken: set[str] = set()
+    for group in _grouped(entries):
+        for call in _calls_in(group):
+            # A result is tied to its call by the id, so a second call cannot keep the first one's.
+            calls.append(replace(call, id="") if call.id in taken else call)
+            taken.add(call.id)
+    return tuple(calls)
 
 
 def is_cut_call(reply: Completion, max_tokens: int | None, context: int | None) -> bool:
@@ -73,9 +80,7 @@ def _calls_in(group: list[ToolCall]) -> list[ToolCall]:
     objects = [(meaning, text) for meaning, text in objects if meaning != "{}"] or objects
     if first.id:
         objects = list(dict(objects).items())
-    # A result is tied to its call by the id, so a second call cannot keep the first one's.
-    own, *others = (text for _, text in objects)
-    return [ToolCall(first.id, first.name, own), *(ToolCall("", first.name, text) for text in others)]
+    return [replace(first, arguments=text) for _, text in objects]
 
 
 def _objects_in(text: str) -> Iterator[tuple[str, str]]:

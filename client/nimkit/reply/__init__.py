@@ -26,7 +26,7 @@ from nimkit.reply.reading import Parsed, parse
 from nimkit.reply.respelling import only_respells
 from nimkit.reply.runaway import is_runaway, runaway_place
 from nimkit.reply.scan import without_thought
-from nimkit.reply.tool_calls import holds_tool_call
+from nimkit.reply.tool_calls import holds_tool_call, speaks_of_tool_call
 
 __all__ = [
     "MAX_DEPTH",
@@ -40,5 +40,6 @@ __all__ = [
     "only_respells",
     "parse",
     "runaway_place",
+    "speaks_of_tool_call",
     "without_thought",
 ]

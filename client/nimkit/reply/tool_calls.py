@@ -37,6 +37,7 @@ _MARKS = rf"""
     | functions\.[\w.-]++:\d                                    # Kimi
     | call:[\w.-]++\{{                                          # Gemma 4
     | ```tool_(?:code|call)                                     # Gemma 3
+    | ✿FUNCTION✿                                                # Qwen2
     | ^Action[ ]Input:                                          # ReAct
     | \[ \s*+ [\w.]++ \( \s*+ \w++=                             # Llama 3.2 and 4
 """
@@ -44,6 +45,8 @@ _ARGUMENTS = r"\( (?: [^()]++ | \([^()]*+\) )*+"
 _CALL_POSITIONS = r"""
       {name} (?::\d++|[A-Za-z0-9]{{9}})? \{{                    # Mistral and DeepSeek, without special tokens
     | (?:function|^[ \t]*+) {name} \s*+ (?:```\w*+\s*+)? \{{    # DeepSeek V3 and GLM-4, likewise
+    | > {name} \s*+ \{{                                         # Functionary
+    | <(?:name|tool|tool_name|function)> \s*+ {name} \s*+ <
     | \bto= {name} (?![\w-])
     | < {name} > \s*+ [<{{] | [a-z][ ](?:name|tool)=["'] {name} ["']
     | ^[ *\#-]{{0,4}} (?i:action) \W{{1,6}} {name} (?:\W{{0,4}}$|[(\[])
@@ -82,6 +85,11 @@ def holds_tool_call(text: str, tool_names: Collection[str], *, contract: Contrac
             return True
     expected = _Expected.of(contract)
     return any(_is_call(found, tool_names, expected) for found in _objects(text, expected.keys))
+
+
+def speaks_of_tool_call(text: str, tool_names: Collection[str]) -> bool:
+    """Whether a tool's name has arguments after it, as in `I will call book(room="B2") now`."""
+    return any(re.search(rf"(?<![\w-]){re.escape(name)}(?:\(|[ ]\w++=)", text) for name in tool_names)
 
 
 def _is_plain_answer(text: str, contract: Contract[Any]) -> bool:
