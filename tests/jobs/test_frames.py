@@ -98,6 +98,12 @@ def test_dropped_values_are_there_only_on_request(nim_mock, extract):
     assert row["dropped_values"] == '["Nobody"]' and 0 < dict(row["confidence"])["$.total"] <= 1
 
 
+@pytest.mark.parametrize("option", [{"temprature": 0}, {"unstated": "guess"}, {"as_text": ["sum"]}])
+def test_a_bad_option_is_refused_before_any_worker_starts(option):
+    with pytest.raises(UsageError, match=next(iter(option))):
+        ExtractColumns(Bill, **option)
+
+
 def test_the_names_can_be_imported_without_pyarrow():
     code = "import sys; sys.modules['pyarrow'] = None; from nimkit_jobs import ExtractColumns; ExtractColumns(int)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -187,7 +187,7 @@ class Job:
 
             entries = ((placed.id, _entry(placed, output)) for placed in plan.placed())
             write_report(self.report, zip(entries, plan.texts(), strict=True), self.tally.rows)
-        output.replace(self._final_line(placed, output) for placed in plan.placed())
+        output.replace(self._final_lines(plan, output))
 
     def _write_table(self, plan: Plan, output: Output) -> None:
         def rows() -> Rows:
@@ -203,9 +203,11 @@ class Job:
         writer.write(self.out)
         self.tally.notes += writer.notes()
 
-    def _final_line(self, placed: Placed, output: Output) -> bytes:
-        input_json = placed.input_json if self.journal == self.out else None
-        return final_line(_line(placed, output), placed.id, input_json, dropped_values=self.dropped_values)
+    def _final_lines(self, plan: Plan, output: Output) -> Iterator[bytes]:
+        is_journal = is_table_name(self.out)  # the kept columns are then in the table
+        for placed in plan.placed():
+            input_json = None if is_journal else placed.input_json
+            yield final_line(_line(placed, output), placed.id, input_json, dropped_values=self.dropped_values)
 
 
 def _line(placed: Placed, output: Output) -> bytes:

@@ -44,8 +44,9 @@ def value_json_of(line: bytes) -> str:
 
 def final_line(line: bytes, id: str | int, input_json: str | None, *, dropped_values: bool) -> bytes:
     """The line of an answer, for the row that now has its prompt, and with only what this run was asked to write."""
-    unwanted = ["input"] if dropped_values else ["input", "dropped_values"]
-    if not line.startswith(_head(id).encode()) or any(f'"{key}":'.encode() in line for key in unwanted):
+    may_have_unwanted = b'"input":' in line or (not dropped_values and b'"dropped_values":' in line)
+    if may_have_unwanted or not line.startswith(_head(id).encode()):
+        unwanted = ["input"] if dropped_values else ["input", "dropped_values"]
         entry = {key: held for key, held in read_exactly(line.decode()).items() if key not in unwanted}
         line = f"{one_line(write_exactly({**entry, 'id': id}))}\n".encode()
     if input_json is None:

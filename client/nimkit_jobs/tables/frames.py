@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from nimkit import Client, NimkitError, Result, UsageError
+from nimkit.engine import Settings
+from nimkit.extraction.options import split_options
 from nimkit.observe import kind_of
 from nimkit.schema import contract_for
 from nimkit.schema.numbers import read_exactly
@@ -43,7 +45,9 @@ class GenerateColumns:
         self._as_text = [as_text] if isinstance(as_text, str) else list(as_text)
         self._client_options = {name: options.pop(name) for name in _OF_THE_CLIENT if name in options}
         self._options = options
-        self._layout([])  # a bad contract is an error here, and not on every worker
+        # A bad contract or option is an error here, and not on every worker.
+        self._layout([])
+        Settings().merged(self._common_options())
 
     def __call__(self, data: Any) -> Any:
         """A table or batch of Arrow, a DataFrame of pandas or Polars, or an iterator of them; and gives the same."""
@@ -136,6 +140,9 @@ class GenerateColumns:
             entry.update(self._entry(outcome.error))
         return entry
 
+    def _common_options(self) -> Mapping[str, Any]:
+        return self._options
+
     def _findings(self) -> list[str]:
         return []
 
@@ -151,6 +158,10 @@ class ExtractColumns(GenerateColumns):
     def __init__(self, schema: Any, column: str | None = None, *, dropped_values: bool = False, **options: Any) -> None:
         self._dropped_values = dropped_values
         super().__init__(schema, column, **options)
+
+    def _common_options(self) -> Mapping[str, Any]:
+        _, common = split_options(self._options)
+        return common
 
     def _findings(self) -> list[str]:
         return finding_columns(dropped_values=self._dropped_values, confidence=bool(self._options.get("confidence")))
