@@ -73,9 +73,16 @@ class GenerateColumns:
 
     def spark_schema(self, input: Any) -> Any:
         """The same for the schema of a Spark DataFrame, as `mapInArrow` wants it."""
-        from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+        from pyspark.sql.pandas.types import from_arrow_schema
+        from pyspark.sql.types import StructField, StructType
 
-        return from_arrow_schema(self.arrow_schema(to_arrow_schema(input)), prefer_timestamp_ntz=True)
+        layout = self._layout_for(input.names)
+        renamed = [
+            StructField(column.name, field.dataType, field.nullable, field.metadata)
+            for field, column in zip(input, layout.inputs, strict=True)
+        ]
+        added = from_arrow_schema(pyarrow().schema(fields_of(layout.outputs)), prefer_timestamp_ntz=True)
+        return StructType([*renamed, *added])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_client"}
