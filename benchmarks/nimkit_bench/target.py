@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from nimkit import AsyncClient, DeadlineExceeded, Mode, NimkitError
 from nimkit.protocol import routes
 from nimkit.protocol.exchange import read_json
-from nimkit.protocol.responses import read_base_models
+from nimkit.protocol.responses import drops_connections, read_base_models
 from nimkit.transport.async_driver import AsyncDriver
 from nimkit.transport.endpoint import Endpoint
 from nimkit.transport.http import AsyncPool
@@ -62,8 +62,7 @@ async def _probe(config: Config) -> Target:
         strict=found.strict,
         served_by=found.served_by,
         context=_context_tokens(config.endpoint, listing, found.model),
-        # llama.cpp hangs up after each stream without saying so. With no retry, the next request would fail.
-        keep_alive=listing.headers.get("server") != "llama.cpp",
+        keep_alive=not drops_connections(listing.headers),  # with no retry, the next request would fail
     )
 
 

@@ -7,8 +7,8 @@ from statistics import mean, stdev
 import pytest
 
 from nimkit import Usage
+from nimkit.protocol.gauges import read_gauges
 from nimkit.types.completion import Completion
-from nimkit_bench.monitor import read_gauges
 from nimkit_bench.stopwatch import Stopwatch
 from nimkit_bench.suites.load import arrivals
 from nimkit_mock import Fault, Mock

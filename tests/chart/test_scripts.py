@@ -43,15 +43,15 @@ def start_answer(pool, mock):
 
 
 @pytest.mark.parametrize(
-    ("profile", "generation", "spelling"),
+    ("profile", "generation", "mode"),
     [("nim-2-vllm", 2, "response_format"), ("nim-1-late", 1, "response_format"), ("nim-1-early", 1, "nvext")],
 )
-def test_the_smoke_test_finds_the_spelling_that_is_enforced(profile, generation, spelling):
+def test_the_smoke_test_finds_the_mode_that_is_enforced(profile, generation, mode):
     with Mock(profile, max_model_len=1024) as mock:
         mock.script("Pineapple.")
         done = smoke(mock, f"--generation={generation}", "--tools")
     assert done.returncode == 0, done.stderr
-    assert f"sent as {spelling} is enforced" in done.stdout
+    assert f"sent as {mode} is enforced" in done.stdout
     assert "calls a tool" in done.stdout
 
 
@@ -61,7 +61,7 @@ def test_the_smoke_test_finds_the_spelling_that_is_enforced(profile, generation,
         ({"profile": "ignores-all"}, ["--mock"], "no schema is enforced"),
         ({"profile": "ignores-all"}, ["--mock", "--generation=1"], "no schema is enforced"),
         ({"profile": "trtllm"}, ["--mock"], "no schema is enforced"),  # valid JSON, of any shape
-        ({"profile": "nim-1-early"}, ["--mock"], "no schema is enforced"),  # only the old spelling, on 2.x
+        ({"profile": "nim-1-early"}, ["--mock"], "no schema is enforced"),  # only the old mode, on 2.x
         ({}, [], "asked to repeat 'pineapple'"),  # the mock's words stand in for a garbling engine
         ({"tool_parser": False}, ["--mock", "--tools"], "tool choice requires"),
         ({"model": "served"}, ["--model=wanted"], "lists ['served'], not 'wanted'"),

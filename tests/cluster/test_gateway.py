@@ -32,7 +32,7 @@ def load(namespace, image, *arguments):
     outcomes += map(json.loads, namespace.kubectl("logs", "load").stdout.splitlines()[1:-1])
 
 
-def test_an_upgrade_that_changes_the_spelling_costs_callers_nothing(restricted_namespace, namespace, image):
+def test_an_upgrade_that_changes_the_mode_costs_callers_nothing(restricted_namespace, namespace, image):
     release = restricted_namespace
 
     def values(profile):
@@ -41,7 +41,7 @@ def test_an_upgrade_that_changes_the_spelling_costs_callers_nothing(restricted_n
             "mock": {"enabled": True, "image": image, "profile": profile},
             "env": [
                 {"name": "NIMKIT_MOCK_ITL_MS", "value": "30"},
-                {"name": "NIMKIT_MOCK_DAMAGE", "value": "prose_only=0.5"},  # where the spelling is ignored
+                {"name": "NIMKIT_MOCK_DAMAGE", "value": "prose_only=0.5"},  # where the mode is ignored
             ],
             "networkPolicy": {"allowedNamespaces": [namespace.name]},
             "gateway": {

@@ -71,7 +71,7 @@ async def test_a_cancelled_prober_hands_the_probe_on(nim_mock):
         assert (await second).mode == "json_schema"
 
 
-def test_probes_go_in_order_one_spelling_at_a_time_and_prove_nothing_by_status():
+def test_probes_go_in_order_one_mode_at_a_time_and_prove_nothing_by_status():
     server = Fake(probe=completion('{"code": "plausible"}'))
     client = server.client(temperature=0.9)
     found = client.capabilities()
@@ -195,7 +195,7 @@ def test_a_refused_key_is_an_error_and_no_verdict():
     assert client.generate(Order, PROMPT).mode == "json_schema"
 
 
-def test_an_upgrade_that_ignores_the_old_spelling_is_noticed_and_spends_no_repair(nim_mock, connect, caplog):
+def test_an_upgrade_that_ignores_the_old_mode_is_noticed_and_spends_no_repair(nim_mock, connect, caplog):
     nim_mock.configure(profile="nim-1-early")
     client = connect(nim_mock.url, repairs=0)
     assert client.generate(Order, PROMPT).mode == "nvext"
@@ -217,7 +217,7 @@ def test_a_usable_reply_with_text_around_it_also_brings_a_new_probe(nim_mock, co
     assert client.generate(Order, PROMPT).mode == "json_schema"
 
 
-def test_an_upgrade_that_refuses_the_old_spelling_and_renames_the_model(nim_mock, connect):
+def test_an_upgrade_that_refuses_the_old_mode_and_renames_the_model(nim_mock, connect):
     nim_mock.configure(profile="nim-1-early")
     client = connect(nim_mock.url)
     client.capabilities()

@@ -12,6 +12,7 @@ from nimkit.conversation.arguments import read_arguments
 from nimkit.conversation.signature import Signature, signature_of
 from nimkit.engine import Settings, ToolOutcome, Tools
 from nimkit.errors import NimkitError, OutputError, ToolError, UsageError
+from nimkit.protocol.history import tool_fields
 from nimkit.types.completion import Completion, ToolCall
 from nimkit.types.result import ToolRun
 from nimkit.types.steps import Await, Block, Deadline, Flow
@@ -34,7 +35,7 @@ class Toolbox:
         if not self._tools:
             return None
         definitions = [signature.definition for _, signature in self._tools.values()]
-        return Tools({"tools": definitions}, tuple(self._tools), self.run, max_steps)
+        return Tools(tool_fields(definitions), tuple(self._tools), self.run, max_steps)
 
     def run(
         self, reply: Completion, settings: Settings, deadline: Deadline, ran: list[ToolRun]

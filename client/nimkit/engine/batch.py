@@ -6,15 +6,14 @@ from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from nimkit.errors import (
-    AccessDenied,
     DeadlineExceeded,
     ModelNotFound,
     NimkitError,
     PromptError,
-    RequestRejected,
     ServerError,
     UsageError,
 )
+from nimkit.protocol.faults import is_bad_request, is_wrong_key, may_be_down, may_be_wrong_place
 from nimkit.server.health import outage
 from nimkit.server.server import Server
 from nimkit.server.throttle import Throttle
@@ -33,7 +32,6 @@ MOST_HELD = 4096
 _FAILURES_BEFORE_A_TEST = 16  # calls in a row that got no reply, each through all its retries
 _TEST_PROMPT = "This is a test. Give the shortest answer that fits."
 _HEALTH_SECONDS = 5.0
-_WRONG_PLACE = (301, 302, 307, 308, 404, 405)
 
 
 class Batch(Generic[T]):
@@ -131,23 +129,23 @@ class Batch(Generic[T]):
         """Whether every other prompt would fail the same way."""
         if isinstance(error, UsageError):
             return not isinstance(error, PromptError)
-        if not isinstance(error, ServerError | DeadlineExceeded):
+        if isinstance(error, DeadlineExceeded):
+            return (yield from self._is_down()) or (yield from self._fails_every_prompt())
+        if not isinstance(error, ServerError) or is_bad_request(error):  # about this prompt alone
             return False
-        status = error.status if isinstance(error, ServerError) else None
-        if isinstance(error, RequestRejected) and status in (400, 422):  # about this prompt alone
-            return False
-        if status == 401:
+        if is_wrong_key(error):
             return True
         if not self._throttle.successes:
             if isinstance(error, ModelNotFound):
                 return True
-            # The key or the URL may be wrong, or a filter in front of the server may refuse just this prompt.
-            if isinstance(error, AccessDenied) or status in _WRONG_PLACE:
+            if may_be_wrong_place(error):  # or a filter in front of the server refuses just this prompt
                 return not (yield from self._answers_a_test())
-        may_be_down = status is None or status >= 500
-        if may_be_down and (yield from outage(self._server.endpoint, _HEALTH_SECONDS)):
+        if may_be_down(error) and (yield from self._is_down()):
             return True
         return (yield from self._fails_every_prompt())
+
+    def _is_down(self) -> Flow[bool]:
+        return (yield from outage(self._server.endpoint, _HEALTH_SECONDS)) is not None
 
     def _fails_every_prompt(self) -> Flow[bool]:
         """Counts one more failure. Many in a row may be bad prompts, or a broken server that still looks healthy."""

@@ -90,6 +90,19 @@ def is_bad_request(error: ServerError) -> bool:
     return isinstance(error, RequestRejected) and error.status in (400, 422)
 
 
+def is_wrong_key(error: ServerError) -> bool:
+    return error.status == 401
+
+
+def may_be_wrong_place(error: ServerError) -> bool:
+    """Whether the URL may be wrong, or closed to this key."""
+    return error.status in (301, 302, 307, 308, 403, 404, 405)
+
+
+def may_be_down(error: ServerError) -> bool:
+    return error.status is None or error.status >= 500
+
+
 def is_crash(error: BaseException) -> bool:
     return type(error) is ServerError and error.status == 500
 

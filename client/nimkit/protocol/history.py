@@ -22,6 +22,11 @@ def tool_definition(name: str, description: str, parameters: Mapping[str, Any]) 
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
 
 
+def tool_fields(definitions: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The fields of a request that offer these tools."""
+    return {"tools": definitions}
+
+
 def tool_call_entry(call: ToolCall) -> dict[str, Any]:
     call_id = call.id or secrets.token_hex(_ID_LENGTH)[:_ID_LENGTH]
     return {"id": call_id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}

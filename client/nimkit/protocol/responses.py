@@ -109,3 +109,8 @@ def _context_of(card: Mapping[str, Any]) -> int | None:
 def read_served_by(headers: Mapping[str, str]) -> str | None:
     """nimkit's own gateway and mock sign their responses."""
     return next((name for name in ("gateway", "mock") if f"x-nimkit-{name}" in headers), None)
+
+
+def drops_connections(headers: Mapping[str, str]) -> bool:
+    """llama.cpp hangs up after each stream without saying so."""
+    return headers.get("server") == "llama.cpp"

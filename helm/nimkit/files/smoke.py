@@ -72,7 +72,7 @@ def check_answer(model: Model, *, is_mock: bool) -> None:
         raise Failure(f"asked to repeat 'pineapple', the model wrote {answer[:200]!r}")
 
 
-def enforced_spelling(model: Model, generation: str) -> str:
+def enforced_mode(model: Model, generation: str) -> str:
     """Only a server that enforces the schema can write its constant: the prompt never shows it."""
     expected = {"code": secrets.token_hex(6)}
     schema = {
@@ -81,13 +81,13 @@ def enforced_spelling(model: Model, generation: str) -> str:
         "required": ["code"],
         "additionalProperties": False,
     }
-    spellings: dict[str, Any] = {
+    modes: dict[str, Any] = {
         "response_format": {"type": "json_schema", "json_schema": {"name": "smoke", "schema": schema}}
     }
     if generation == "1":
-        spellings |= {"guided_json": schema, "nvext": {"guided_json": schema}}
+        modes |= {"guided_json": schema, "nvext": {"guided_json": schema}}
     outcomes = []
-    for field, value in spellings.items():
+    for field, value in modes.items():
         try:
             answer = model.ask("Reply with a short JSON object.", **{field: value}).get("content") or ""
             if json.loads(answer) == expected:
@@ -123,8 +123,8 @@ def main() -> None:
     model = find_model(options.url, options.model, options.patience)
     check_answer(model, is_mock=options.mock)
     print(f"ok: {model.name} answers", flush=True)
-    spelling = enforced_spelling(model, options.generation)
-    print(f"ok: a schema sent as {spelling} is enforced", flush=True)
+    mode = enforced_mode(model, options.generation)
+    print(f"ok: a schema sent as {mode} is enforced", flush=True)
     if options.tools:
         check_tools(model)
         print("ok: the model calls a tool")
