@@ -11,12 +11,14 @@ from nimkit.protocol.responses import read_logprobs
 from nimkit.types.completion import Completion
 
 _KEY_OR_SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"(?P<key>\s*+:)?|[^\s\[\]{},:"]++')
+_NOT_ASCII = bytes(range(128, 256))
 
 
 def confidences(completion: Completion, json: str) -> list[float]:
     """For each scalar of the reply's JSON, in order: the product of its tokens' probabilities."""
-    tokens = read_logprobs(completion)
-    answer = json.encode()
+    # Servers garble a character that is cut between two tokens, so the tokens are aligned by their ASCII alone.
+    tokens = [(token.translate(None, _NOT_ASCII), logprob) for token, logprob in read_logprobs(completion)]
+    answer = json.encode("ascii", errors="ignore")
     offset = b"".join(token for token, _ in tokens).rfind(answer)  # thought may come before it
     if offset < 0:
         return []

@@ -23,7 +23,8 @@ from nimkit.extraction.search import Source
 from nimkit.extraction.shapes import Shapes
 from nimkit.extraction.splitting import Part, split, split_again
 from nimkit.extraction.tree import Tree, TreeBuilder, data_of
-from nimkit.schema import Contract, contract_for
+from nimkit.schema import Contract
+from nimkit.schema.contract import SchemaContract
 from nimkit.schema.nodes import compact
 from nimkit.schema.numbers import read_exactly, write_exactly
 from nimkit.server.caller import Caller
@@ -92,15 +93,19 @@ class _Extractor(Generic[T]):
         trees: dict[Part, Tree] = {}
 
         def ask(part: Part) -> Flow[list[Part]]:
+            """Gives what is left for the next round."""
+            if self._text[part.start : part.end].isspace():
+                return []
             report = yield from self._ask(part, lambda tree: tree)
-            if report.result is None:
-                return self._smaller_parts(part, report)
-            trees[part] = report.result.value
-            return []
+            if report.result:
+                trees[part] = report.result.value
+                return []
+            # The first is asked at once, so that a fault which no splitting mends shows after a few requests.
+            first, *others = self._smaller_parts(part, report)
+            return (yield from ask(first)) + others
 
         while parts:
-            filled = [part for part in parts if not self._text[part.start : part.end].isspace()]
-            smaller: list[list[Part]] = yield Gather(list(map(ask, filled)), _PARTS_AT_ONCE)
+            smaller: list[list[Part]] = yield Gather(list(map(ask, parts)), _PARTS_AT_ONCE)
             parts = [part for each in smaller for part in each]
         return [trees[part] for part in sorted(trees)]
 
@@ -151,25 +156,23 @@ class _Extractor(Generic[T]):
         return run_call(call, self._caller, note)
 
     def _merge(self, trees: list[Tree]) -> Flow[Tree]:
-        """The first merge finds what is disputed, and the second puts in what the model then decided."""
-        disputes: list[Dispute] = []
+        """A merge finds what is disputed, and the next puts in what the model then decided.
 
-        def note(dispute: Dispute) -> Tree:
-            disputes.append(dispute)
-            return dispute.candidates[0]
-
-        keep = self._settings.keep_unstated
-        merged = Merger(note, keep_unstated=keep).merge(trees, self._shapes.root)
-        if not disputes:
-            return merged
-        settled = yield from self._settle(disputes)
-        return Merger(lambda dispute: settled[dispute.path], keep_unstated=keep).merge(trees, self._shapes.root)
+        It takes a second question only if the first chose a union's member, whose own fields are disputed too.
+        """
+        settled: dict[str, Tree] = {}
+        while True:
+            merger = Merger(settled, keep_unstated=self._settings.keep_unstated)
+            merged = merger.merge(trees, self._shapes.root)
+            if not merger.disputes:
+                return merged
+            settled |= yield from self._settle(merger.disputes)
 
     def _settle(self, disputes: list[Dispute]) -> Flow[Mapping[str, Tree]]:
-        question = settling.Question(disputes, self._source, self._shapes.validator.root.get("$defs", {}))
-        settings = replace(self._inner, examples=())
-        call: Call[Any] = Call(contract_for(question.schema()), as_messages(question.prompt()), settings)
-        call.task = settling.TASK
+        declared = self._contract.declared
+        question = settling.Question(disputes, self._source, declared.root.get("$defs", {}))
+        contract: Contract[Any] = SchemaContract(question.schema(), like=declared)
+        call = Call(contract, as_messages(question.prompt()), replace(self._inner, examples=()), task=settling.TASK)
         report = yield from self._run(call)
         if isinstance(report.error, OutputError | ContextOverflow):
             raise settling.still_open(disputes) from report.error

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from nimkit.extraction.tree import Items, Record, Scalar, Tree, data_of, scalars
+from nimkit.extraction.ordering import FieldOrder, Key, SideCosts, found_fields
+from nimkit.extraction.tree import Scalar, Tree, children, data_of, is_list, scalars
 from nimkit.types.span import Span
 
 # Costs, in characters of distance.
@@ -30,6 +31,7 @@ class _Hint(NamedTuple):
     near: Span | None = None
     after: Span | None = None
     before: Span | None = None
+    order: FieldOrder | None = None
 
     def is_in_order(self, span: Span) -> bool:
         if self.after and span.start < self.after.start:
@@ -48,59 +50,66 @@ class _Placer:
 
     def place(self, tree: Tree, hint: _Hint, in_list: set[int]) -> Span | None:
         """Gives the tree's own place. `in_list` are the starts of those that earlier items of its list have."""
-        if isinstance(tree, Items):
-            return self._place_items(tree.items, hint.near)
-        children = list(tree.fields.values()) if isinstance(tree, Record) else [tree]
-        siblings = [child for child in children if isinstance(child, Scalar) and child.places]
+        if is_list(tree):
+            return self._place_items(tree.items, hint.near, in_list)
+        siblings = found_fields(tree)
         anchor = self._place_siblings(siblings, hint, in_list) if siblings else None
-        for child in children:
-            if not isinstance(child, Scalar):
-                if anchor:
-                    self.place(child, _Hint(near=anchor), set())
-                else:
-                    anchor = self.place(child, hint, in_list)
+        if isinstance(tree, Scalar):
+            return anchor
+        for child in children(tree).values():
+            if isinstance(child, Scalar):
+                continue
+            if anchor:
+                self.place(child, _Hint(near=anchor), set())
+            else:
+                anchor = self.place(child, hint._replace(order=None), in_list)
         return anchor
 
-    def _place_items(self, items: list[Tree], parent: Span | None) -> Span | None:
+    def _place_items(self, items: list[Tree], parent: Span | None, in_list: set[int]) -> Span | None:
         """Items that can stand in only one place go first, and the others fill the gaps between them."""
-        in_list: set[int] = set()
         written = [repr(data_of(item)) for item in items]
         counts = Counter(written)
+        order = FieldOrder(items)
         certain = _certain_items(items)
-        anchors = {index: self.place(items[index], _Hint(), in_list) for index in certain}
+        anchors = {index: self.place(items[index], _Hint(order=order), in_list) for index in certain}
         previous = None
         for index, item in enumerate(items):
             if index not in anchors:
                 position = bisect_left(certain, index)
                 following = anchors[certain[position]] if position < len(certain) else None
-                # The first of equal items leaves the places near its neighbour to the others.
-                has_twin = counts[written[index]] > 1
-                near_following = None if has_twin else following
-                hint = _Hint(previous or near_following or parent, previous, following)
+                near = previous
+                if not near and counts[written[index]] == 1:  # the first of equal items leaves those places to the rest
+                    near = following
+                if not near and len(items) > 1:
+                    near = parent or _earliest_place(item)
+                hint = _Hint(near or parent, previous, following, order)
                 anchors[index] = self.place(item, hint, in_list)
             previous = anchors[index] or previous
         _unplace_repeats(items, written)
         return previous
 
-    def _place_siblings(self, siblings: list[Scalar], hint: _Hint, in_list: set[int]) -> Span:
+    def _place_siblings(self, siblings: dict[Key, Scalar], hint: _Hint, in_list: set[int]) -> Span:
         """The rarest value is tried at each of its places, and the others gather round it."""
 
-        def rarity(scalar: Scalar) -> tuple[bool, int]:
-            is_used_up = all(span.start in in_list for span in reversed(scalar.places))  # as a heading's value is
-            return is_used_up, len(scalar.places)
+        def rarity(key: Key) -> tuple[bool, int]:
+            places = siblings[key].places
+            is_used_up = all(span.start in in_list for span in reversed(places))  # as a heading's value is
+            return is_used_up, len(places)
 
-        rarest, *others = sorted(siblings, key=rarity)
+        first_key, *other_keys = sorted(siblings, key=rarity)
+        rarest, order = siblings[first_key], hint.order or FieldOrder()
+        others = [(siblings[key], order.costs(key, first_key)) for key in other_keys]
         anchors = list(islice(_free_places(rarest.places, hint.near, in_list), _MOST_ANCHORS)) or [rarest.places[0]]
         layouts = [self._layout(rarest, anchor, others, hint, in_list) for anchor in anchors]
         _, spans = min(layouts, key=lambda layout: layout[0])
-        for scalar, span in zip([rarest, *others], spans, strict=True):
-            scalar.span = span
+        for key, span in zip([first_key, *other_keys], spans, strict=True):
+            siblings[key].span = span
             self._taken.add(span.start)
             in_list.add(span.start)
         return spans[0]
 
     def _layout(
-        self, rarest: Scalar, anchor: Span, others: list[Scalar], hint: _Hint, in_list: set[int]
+        self, rarest: Scalar, anchor: Span, others: list[tuple[Scalar, SideCosts]], hint: _Hint, in_list: set[int]
     ) -> tuple[float, list[Span]]:
         """The cost and the places of all siblings, with the rarest at `anchor`."""
         total = self._own_cost(rarest, anchor, [])
@@ -109,22 +118,26 @@ class _Placer:
         if not hint.is_in_order(anchor):
             total += _OUT_OF_ORDER
         spans, neighbours = [anchor], [anchor]
-        for scalar in others:
-            cost, span = self._nearest(scalar, neighbours)
+        for scalar, sides in others:
+            cost, span = self._nearest(scalar, sides, neighbours)
             total += cost
             spans.append(span)
             if span.start not in in_list and len(neighbours) < _MOST_NEIGHBOURS:
                 neighbours.append(span)
         return total, spans
 
-    def _nearest(self, scalar: Scalar, neighbours: list[Span]) -> tuple[float, Span]:
+    def _nearest(self, scalar: Scalar, sides: SideCosts, neighbours: list[Span]) -> tuple[float, Span]:
+        """`sides` are those of the first neighbour."""
+        anchor = neighbours[0]
         if len(scalar.places) == 1:
-            return self._distance(neighbours[0], scalar.places[0]), scalar.places[0]
+            return self._distance(anchor, scalar.places[0]), scalar.places[0]
         options = []
         for neighbour in neighbours:
             after = bisect_left(scalar.places, neighbour.start, key=lambda span: span.start)
             for span in scalar.places[max(after - 2, 0) : after + 3]:
-                options.append((self._distance(neighbour, span) + self._own_cost(scalar, span, neighbours), span))
+                cost = self._distance(neighbour, span) + self._own_cost(scalar, span, neighbours)
+                cost += sides.before if span.start < anchor.start else sides.after
+                options.append((cost, span))
         return min(options, key=lambda option: option[0])
 
     def _own_cost(self, scalar: Scalar, span: Span, neighbours: list[Span]) -> float:
@@ -152,6 +165,11 @@ def _free_places(places: Sequence[Span], near: Span | None, in_list: set[int]) -
     first = max(after - 1, 0)
     in_order = (places[index] for index in chain(range(first, len(places)), range(first)))
     return (span for span in in_order if span.start not in in_list)
+
+
+def _earliest_place(item: Tree) -> Span | None:
+    firsts = [scalar.places[0] for scalar in scalars(item) if scalar.places]
+    return min(firsts, key=lambda span: span.start, default=None)
 
 
 def _certain_items(items: list[Tree]) -> list[int]:

@@ -10,7 +10,7 @@ from nimkit.errors import OutputError, Problem
 from nimkit.extraction.merging import Dispute
 from nimkit.extraction.search import Source
 from nimkit.extraction.splitting import Part
-from nimkit.extraction.tree import Tree, TreeBuilder, data_of, is_judged, scalars
+from nimkit.extraction.tree import Tree, TreeBuilder, data_of, scalars
 from nimkit.schema.nodes import Schema, rewrite
 from nimkit.schema.numbers import read_exactly, write_exactly
 from nimkit.schema.problems import MAX_PROBLEMS
@@ -49,7 +49,7 @@ class Question:
         return {dispute.path: self._picked(dispute, data[key]) for key, dispute in self._disputes.items()}
 
     def _picked(self, dispute: Dispute, data: Any) -> Tree:
-        if all(map(is_judged, dispute.candidates)):
+        if dispute.is_judged:
             return TreeBuilder(self._source, Part(0, 0)).build(data, dispute.shape, is_inferred=True)
         return next(tree for tree in dispute.candidates if _rounded(data_of(tree)) == _rounded(data))
 
@@ -74,7 +74,7 @@ def _key(dispute: Dispute) -> str:
 
 def _allowed(dispute: Dispute) -> Schema:
     """A stated value must be one of those that were found. A judged one may be any that the contract allows."""
-    if all(map(is_judged, dispute.candidates)):
+    if dispute.is_judged:
         return {"allOf": list(dispute.shape.nodes) or [True]}
     choices: Schema = {"enum": [_rounded(data_of(tree)) for tree in dispute.candidates]}
     if dispute.shape.description:

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from nimkit.errors import ContextOverflow
+from nimkit.types.span import Span
 
 _BREAKS = [
     re.compile(pattern)
@@ -25,6 +26,9 @@ _HALF = 0.65  # and the overlap
 class Part(NamedTuple):
     start: int
     end: int
+
+    def holds(self, span: Span) -> bool:
+        return self.start <= span.start and span.end <= self.end
 
 
 def split(text: str, whole: Part, size: int) -> list[Part]:

@@ -8,13 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 from nimkit.extraction.search import Source, Value
 from nimkit.extraction.shapes import Shape
 from nimkit.extraction.splitting import Part
-from nimkit.schema.nodes import compact
-from nimkit.schema.numbers import write_exactly
 from nimkit.types.span import Span
 
 _READERS: dict[str, Callable[[str], Value]] = {
@@ -43,6 +41,8 @@ class Scalar:
 class Record:
     shape: Shape
     fields: dict[str, Tree]
+    left_out: Sequence[str] = ()
+    """The keys that the model wrote only to say that it has no value for them."""
 
 
 @dataclass(slots=True, eq=False)
@@ -52,6 +52,18 @@ class Items:
 
 
 Tree: TypeAlias = Scalar | Record | Items
+
+
+def children(tree: Record | Items) -> dict[str | int, Tree]:
+    """By key, or by index."""
+    if isinstance(tree, Record):
+        return dict(tree.fields.items())
+    return dict(enumerate(tree.items))
+
+
+def is_list(tree: Tree) -> TypeGuard[Items]:
+    """A tuple is not one, for each of its positions has a meaning, as a record's keys do."""
+    return isinstance(tree, Items) and not tree.shape.is_tuple
 
 
 def scalars(tree: Tree) -> Iterator[Scalar]:
@@ -89,27 +101,30 @@ class TreeBuilder:
 
     def build(self, data: Any, declared: Shape, *, is_inferred: bool = False) -> Tree:
         shape = declared.choose(data)
-        is_inferred = is_inferred or shape.is_inferred
+        is_inferred = is_inferred or shape.is_inferred or shape.is_choice  # a choice may be a list or an object
         if isinstance(data, dict):
             fields = {key: self.build(held, shape.field(key), is_inferred=is_inferred) for key, held in data.items()}
-            return Record(shape, {key: tree for key, tree in fields.items() if not _is_left_out(tree, shape, key)})
+            given = {key: tree for key, tree in fields.items() if not _is_left_out(tree, shape.field(key))}
+            return Record(shape, given, left_out=[key for key in fields if key not in given])
         if isinstance(data, list):
             items = [self.build(held, shape.item(index), is_inferred=is_inferred) for index, held in enumerate(data)]
             return Items(shape, items)
-        is_judged = is_inferred or shape.is_choice or data is None or isinstance(data, bool)
+        is_judged = is_inferred or data is None or isinstance(data, bool)
         places = () if is_judged else self._places(data, declared)
         return Scalar(data, self._part, is_judged, places, confidence=next(self._confidences, None))
 
     def _places(self, value: Any, shape: Shape) -> Sequence[Span]:
         """Only those in this part count, for the model saw no other."""
-        places = self._source.find_all(_meaning(value, shape))
+        places = self._source.find_all(meaning_of(value, shape))
         first = bisect_left(places, self._part.start, key=lambda span: span.start)
         last = bisect_right(places, self._part.end, key=lambda span: span.end)
         return places if last - first == len(places) else places[first:last]
 
 
-def _meaning(value: Any, shape: Shape) -> Value:
+def meaning_of(value: Any, shape: Shape) -> Value:
     """JSON has no dates, and a `Decimal` may come as a string."""
+    if isinstance(value, float):
+        return Decimal(repr(value))
     if isinstance(value, str) and shape.formats:
         for name, read in _READERS.items():
             if name in shape.formats:
@@ -119,7 +134,7 @@ def _meaning(value: Any, shape: Shape) -> Value:
     return meaning
 
 
-def _is_left_out(tree: Tree, owner: Shape, key: str) -> bool:
+def _is_left_out(tree: Tree, field: Shape) -> bool:
     """Models also say that a field is absent by null, by an empty string, and by writing its default."""
     if not isinstance(tree, Scalar) or tree.places:
         return False
@@ -129,5 +144,4 @@ def _is_left_out(tree: Tree, owner: Shape, key: str) -> bool:
         return False
     if isinstance(tree.value, str) and not tree.value.strip():
         return True
-    field = owner.field(key)
-    return field.has_default and (tree.value == field.default or write_exactly(tree.value) == compact(field.default))
+    return field.has_default and meaning_of(tree.value, field) == meaning_of(field.default, field)

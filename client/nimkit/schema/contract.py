@@ -156,10 +156,11 @@ class Contract(ABC, Generic[T]):
 class SchemaContract(Contract[T]):
     """A JSON Schema, whose values are plain data."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, *, like: Validator | None = None) -> None:
+        """For a schema made of another contract's nodes, `like` says how to read their formats and patterns."""
         self.schema = schema
         self.name = _name_of(schema)
-        self._normal = self._validator_for(schema)
+        self._normal = like.for_schema(normal_form(schema)) if like else self._validator_for(schema)
         self._validator = self._normal
         # Derived now, for it finds the schemas that nothing can satisfy.
         self.wire = WireWriter(self._normal).write()

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 
-from nimkit.schema.nodes import Node, Schema, always_applied, in_place, neighbours, rewrite, walk
+from nimkit.schema.nodes import Node, Schema, always_applied, children, in_place, neighbours, rewrite, walk
 
 INFERRED = "x-inferred"
 HAS_DEFAULT = "x-nimkit-has-default"
 """Marks a field that its type fills in, also by a factory, of which JSON Schema says nothing."""
 
 _TAGS = "x-nimkit-tags"
+_UNIONS = frozenset({"anyOf", "oneOf"})
 # What would force a model to write something, or holds only for the whole of an answer.
 _FORCING = frozenset(
     {"required", "default", "minProperties", "dependentRequired", "dependentSchemas", "if", "then", "else", "not"}
@@ -62,37 +62,65 @@ def for_the_prompt(root: Schema) -> Schema:
     return hidden
 
 
+def conditional_fields(node: Schema) -> dict[str, list[Node]]:
+    """By name, what the conditions of a node declare."""
+    fields: dict[str, list[Node]] = {}
+    for part in (node.get("then"), node.get("else"), *node.get("dependentSchemas", {}).values()):
+        if isinstance(part, dict):
+            for name, field in part.get("properties", {}).items():
+                if field is not False:
+                    fields.setdefault(name, []).append(field)
+    return fields
+
+
 def _mark_tags(root: Schema, members: list[Node]) -> None:
-    """A tag is a choice that two or more members have under one name."""
-    choices = [dict(_choice_fields(root, member)) for member in members if isinstance(member, dict)]
-    counts = Counter(name for fields in choices for name in fields)
-    for fields in choices:
-        for name, (owner, values) in fields.items():
-            others = [other[name][1] for other in choices if name in other]
-            is_shared = counts[name] > 1 and any(values != other for other in others)
-            if is_shared or len(values) == 1:
-                owner.setdefault(_TAGS, []).append(name)
+    """A tag is a choice that has one value, or none in common with that of another member."""
+    members = [member for member in members if isinstance(member, dict) and member.get("type") != "null"]
+    if len(members) < 2:
+        return
+    choices = [choice for member in members for choice in _choice_fields(root, member)]
+    by_name: dict[str, list[list[object]]] = {}
+    for _, name, values in choices:
+        by_name.setdefault(name, []).append(values)
+    for owner, name, values in choices:
+        if len(values) == 1 or any(_are_disjoint(values, others) for others in by_name[name]):
+            owner.setdefault(_TAGS, []).append(name)
 
 
-def _choice_fields(root: Schema, member: Schema) -> Iterator[tuple[str, tuple[Schema, list[object]]]]:
-    """Each field of a member that is a choice, with the node that declares it and its values."""
-    for part in in_place(member, lambda node: always_applied(root, node)):
+def _are_disjoint(values: list[object], others: list[object]) -> bool:
+    return not any(value in others for value in values)
+
+
+def _choice_fields(root: Schema, member: Node) -> Iterator[tuple[Schema, str, list[object]]]:
+    """Each field of a member that is a choice: the node that declares it, its name and its values."""
+
+    def with_inner_members(node: Schema) -> Iterator[Schema]:
+        yield from always_applied(root, node)
+        yield from children(node, _UNIONS)
+
+    for part in in_place({"allOf": [member]}, with_inner_members):
         for name, field in part.get("properties", {}).items():
-            for node in in_place(field, lambda node: always_applied(root, node)) if isinstance(field, dict) else ():
+            if _is_second_alias(part, name):
+                continue
+            for node in in_place({"allOf": [field]}, lambda node: always_applied(root, node)):
                 if "const" in node:
-                    yield name, (part, [node["const"]])
+                    yield part, name, [node["const"]]
                 elif "enum" in node:
-                    yield name, (part, node["enum"])
+                    yield part, name, node["enum"]
+
+
+def _is_second_alias(owner: Schema, name: str) -> bool:
+    """Such a key forbids the field's other keys, so to require them all would refuse every answer."""
+    rule = owner.get("dependentSchemas", {}).get(name)
+    return isinstance(rule, dict) and False in rule.get("properties", {}).values()
 
 
 def _loosened(node: Schema) -> Schema:
     loose = {key: value for key, value in node.items() if key not in _FORCING}
     # Keys that only a condition or `required` speaks of must still be ones that a grammar allows.
-    conditional = [node.get("then"), node.get("else"), *node.get("dependentSchemas", {}).values()]
-    for part in conditional:
-        if isinstance(part, dict) and "properties" in part:
-            others = {name: field for name, field in part["properties"].items() if field is not False}
-            loose["properties"] = {**others, **loose.get("properties", {})}
+    if conditional := conditional_fields(node):
+        others = {name: _any_of(fields) for name, fields in conditional.items()}
+        loose["properties"] = others | loose.get("properties", {})
     if "properties" in loose:
         loose["properties"] |= {name: True for name in node.get("required", ()) if name not in loose["properties"]}
     if tags := loose.pop(_TAGS, None):
@@ -102,6 +130,10 @@ def _loosened(node: Schema) -> Schema:
     if "oneOf" in loose:  # with their fields optional, its members overlap
         loose.setdefault("allOf", []).append({"anyOf": loose.pop("oneOf")})
     return loose
+
+
+def _any_of(members: list[Node]) -> Node:
+    return members[0] if len(members) == 1 else {"anyOf": members}
 
 
 def _or_null(field: Node) -> Node:

@@ -1,9 +1,10 @@
 """A text in which values are looked for."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
+from threading import Lock
 from typing import TypeAlias
 
 from nimkit.errors import UsageError
@@ -25,8 +26,9 @@ class Source:
         self.text = text
         self._indexes = Indexes(text, locale)
         self._found: dict[Hashable, list[Span]] = {}
+        self._lock = Lock()  # or each thread that reads a part of a long text would build the indexes again
 
-    def find_all(self, value: Value) -> list[Span]:
+    def find_all(self, value: Value) -> Sequence[Span]:
         """Every place that states the value, in order. No two of them overlap."""
         if isinstance(value, bool) or not isinstance(value, Value):
             raise UsageError(
@@ -41,9 +43,10 @@ class Source:
             return []
         # Two clocks that show the same instant are equal, but are not stated by the same words.
         key = (value, value.utcoffset()) if isinstance(value, datetime | time) else value
-        if key not in self._found:
-            self._found[key] = self._indexes.find(value)
-        return list(self._found[key])
+        with self._lock:
+            if key not in self._found:
+                self._found[key] = self._indexes.find(value)
+            return self._found[key]
 
 
 def locate(value: Value, text: str, locale: str | None = None) -> Span | None:
