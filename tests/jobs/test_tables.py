@@ -156,6 +156,11 @@ def test_no_text_in_a_csv_is_a_formula_and_numbers_stay_numbers(table):
     assert {row["n"] for row in found} == {f"-{LONG}"}
 
 
+def test_a_decimal_in_a_csv_is_a_number_with_every_digit(table, tmp_path):
+    table(create_model("Row", sum=Decimal, code=str, note=str), '{"sum": -1.10, "code": "7", "note": ""}', name="a.csv")
+    assert (tmp_path / "a.csv").read_bytes() == b'\xef\xbb\xbfid,sum,code,note,error,error_kind\r\n1,-1.10,"7","",,\r\n'
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 def test_a_table_is_written_again_from_its_journal(nim_mock, tmp_path, name):
     nim_mock.respond(echo)

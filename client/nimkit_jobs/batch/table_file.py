@@ -120,7 +120,7 @@ class TableWriter:
             yield [*inputs, *self._layout.values(entry)]
 
     def _write_csv(self, file: BinaryIO) -> None:
-        write_csv(file, [column.name for column in self._layout.columns], self._values())
+        write_csv(file, self._layout.columns, self._values())
 
     def _write_parquet(self, file: BinaryIO) -> None:
         columns = self._columns()
