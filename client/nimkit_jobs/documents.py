@@ -27,6 +27,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _NO_LETTER = re.compile(r"[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]|/[A-Za-z]{0,5}\d+(?=/)")  # or a glyph's own name
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _BLOCKS = ("p", "div", "br", "tr", "li", "table", "blockquote", "h1", "h2", "h3", "h4", "h5", "h6")
+# Mail programs name a narrower encoding than they use.
+_MEANT_CHARSETS: dict[str | None, str | None] = {"us-ascii": None, "iso-8859-1": "cp1252", "gb2312": "gb18030"}
+_MOST_WORDS_OF_A_STAMP = 4  # that a scanner puts on each page, such as "Scanned with" and its name
 _NOT_TEXT = "is not a text file, an e-mail or a PDF. Convert it to text, by OCR if it is an image."
 
 
@@ -116,11 +119,12 @@ class DocumentReader:
         data: Any = part.get_payload(decode=True)
         filename = part.get_filename()
         is_body = part.get_content_maintype() == "text" and not filename
-        charset = part.get_content_charset()
-        if charset == "us-ascii":  # often said of text that is not
-            charset = None
+        declared = part.get_content_charset()
+        charset = _MEANT_CHARSETS.get(declared, declared)
         try:
-            if part.get_content_maintype() in ("image", "audio", "video"):
+            if part.get_content_maintype() in ("image", "audio", "video") or part.get_content_subtype().endswith(
+                "signature"
+            ):
                 raise Unreadable(_NOT_TEXT)
             text = self._text(data, "body.html" if part.get_content_subtype() == "html" else filename or "", charset)
         except Unreadable as fault:
@@ -155,8 +159,8 @@ def _pdf_text(data: bytes) -> str:
 
 def _page_text(page: Any, number: int) -> str:
     text: str = page.extract_text().strip()
-    if not text and len(page.images):
-        raise Unreadable(f"has an image and no text on page {number}. If it is a scan, run OCR on it first.")
+    if len(text.split()) <= _MOST_WORDS_OF_A_STAMP and len(page.images):
+        raise Unreadable(f"has an image and next to no text on page {number}. If it is a scan, run OCR on it first.")
     return text
 
 

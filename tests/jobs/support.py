@@ -66,7 +66,7 @@ def answers_in(out):
     return [(int(row["id"]), row["said"] or row["error_kind"]) for row in rows]
 
 
-def pdf(*pages, password=None):
+def pdf(*pages, password=None, on_image=False):
     """A PDF with a page for each text, and for each None a page that is one image, as a scanner makes it."""
     pypdf = pytest.importorskip("pypdf")
     name, dictionary = pypdf.generic.NameObject, pypdf.generic.DictionaryObject
@@ -76,11 +76,9 @@ def pdf(*pages, password=None):
         page = writer.add_blank_page(595, 842)
         page[name("/Resources")] = dictionary({name("/Font"): dictionary({name("/F1"): font})})
         content = pypdf.generic.DecodedStreamObject()
-        if text is None:
-            content.set_data(b"q 595 0 0 842 0 0 cm BI /W 2 /H 2 /BPC 8 /CS /G ID abcd\nEI Q")
-        else:
-            shown = "".join(f"({line}) Tj T* " for line in text.splitlines())
-            content.set_data(f"BT /F1 12 Tf 16 TL 72 770 Td {shown}ET".encode())
+        image = "q 595 0 0 842 0 0 cm BI /W 2 /H 2 /BPC 8 /CS /G ID abcd\nEI Q " if text is None or on_image else ""
+        shown = "".join(f"({line}) Tj T* " for line in (text or "").splitlines())
+        content.set_data(f"{image}BT /F1 12 Tf 16 TL 72 770 Td {shown}ET".encode())
         page.replace_contents(content)
     if password:
         writer.encrypt(password)

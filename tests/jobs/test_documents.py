@@ -72,6 +72,10 @@ def test_of_two_forms_of_a_body_the_fuller_is_read(read):
     assert read("a.eml", message.as_bytes()).endswith("Zoë\n\nThe total is 12.")
 
 
+def test_a_wider_encoding_than_an_e_mail_names_is_read(read):
+    assert read("a.eml", b"Content-Type: text/plain; charset=ISO-8859-1\n\nCaf\xe9 12 \x80") == "Café 12 €"
+
+
 def test_a_pdf_is_known_by_its_content(read):
     assert read("no suffix", pdf("Invoice 7\nTotal 12", "", "Page 3")) == "Invoice 7\nTotal 12\n\nPage 3"
 
@@ -81,6 +85,7 @@ def test_a_pdf_is_known_by_its_content(read):
     [
         ("a.pdf", lambda: pdf(None), "no text on page 1"),
         ("a.pdf", lambda: pdf("Cover", None), "no text on page 2"),
+        ("a.pdf", lambda: pdf("Scanned with an app", on_image=True), "no text on page 1"),
         ("a.pdf", lambda: pdf(""), "no text layer"),
         ("a.pdf", lambda: pdf("\\001\\002\\003\\004"), "which letters"),
         ("a.pdf", lambda: pdf("Total", password="secret"), "password"),
