@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import logging
 import re
 import shutil
 import weakref
@@ -87,6 +88,7 @@ def encoding_of(file: BinaryIO, name: str, given: str | None) -> str:
         return "utf-8"
     from bs4.dammit import UnicodeDammit  # slow to import, and most files do not need it
 
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it would warn of a decoding that is not used
     encoding = UnicodeDammit(sample, user_encodings=[_WESTERN]).original_encoding or "utf-8"
     if encoding.startswith(("utf-16", "utf-32")):
         return encoding
