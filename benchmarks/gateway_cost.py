@@ -1,8 +1,9 @@
-"""What the gateway costs: added latency, requests per core beside the LiteLLM proxy, and memory over many schemas.
+"""What the gateway costs beside other proxies: requests per core, added latency, and memory over many schemas.
 
-    python benchmarks/gateway_cost.py [--litellm PATH] [--schemas 100000]
+    python benchmarks/gateway_cost.py [--vllm-router PATH] [--litellm PATH] [--baseline FOLDER] [--schemas 100000]
 
-Linux only. The server is the mock, so no figure says anything of a model. Exits with 1 if a target is missed.
+The gateway counts tokens and holds its key to limits, and no peer validates a reply. Linux only. The server is the
+mock, so no figure says anything of a model. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -25,8 +26,13 @@ import httpx
 
 from bench_rig import CORES, NIMKIT, mock
 
-KEY, MODEL = "sk-benchmark", "nimkit/mock"
+KEY, MODEL = "sk-of-the-benchmark", "nimkit/mock"
+TEAM = f"{KEY} name=benchmark requests_per_minute=10000000 tokens_per_minute=100000000000"
 IN_FLIGHT = 32
+ROUNDS = 5
+PROMPT = "Ada wants 14 bolts."
+LONG_PROMPT = 'Ada wrote: "Send 14 bolts, as last time."\n' * 1400  # 60 KB
+LEAST_RATIO = {"0.1.0": 1.5, "LiteLLM": 2}
 
 
 class Target(NamedTuple):
@@ -34,9 +40,11 @@ class Target(NamedTuple):
     pid: int = 0
 
 
-def request(schema: int | None, *, pattern: bool = False) -> bytes:
+def request(schema: int | None, *, pattern: bool = False, stream: bool = False, prompt: str = PROMPT) -> bytes:
     """With no constraint, or with the schema of that number. A pattern sends the work to a worker process."""
-    body: dict[str, Any] = {"model": MODEL, "messages": [{"role": "user", "content": "Ada wants 14 bolts."}]}
+    body: dict[str, Any] = {"model": MODEL, "messages": [{"role": "user", "content": prompt}]}
+    if stream:
+        body["stream"] = True
     if schema is not None:
         customer = {"type": "string"}
         if pattern:
@@ -51,14 +59,25 @@ def request(schema: int | None, *, pattern: bool = False) -> bytes:
     return json.dumps(body).encode()
 
 
-KINDS = {"no constraint": request(None), "schema": request(0), "schema with a pattern": request(0, pattern=True)}
+KINDS = {
+    "no constraint": request(None),
+    "the same, streamed": request(None, stream=True),
+    "a small schema": request(0),
+    "a small schema, a prompt of 60 KB": request(0, prompt=LONG_PROMPT),
+    "a schema with a pattern": request(0, pattern=True),
+}
+UNTARGETED = "a schema with a pattern"  # most of its time is spent in a worker
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
 
 
 @contextmanager
 def proxy(command: list[str], **environment: str) -> Iterator[Target]:
     """A proxy on the last core, once it answers. The mock and this script share the first."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     pinned = ["taskset", "-c", str(CORES[-1]), *command, "--host", "127.0.0.1", "--port", str(port)]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(pinned, env=os.environ | environment, stdout=quiet, stderr=quiet) as child:
@@ -97,6 +116,23 @@ def litellm(program: str, upstream: str) -> Iterator[Target]:
             yield target
 
 
+def start_proxies(stack: ExitStack, upstream: str, options: argparse.Namespace) -> dict[str, Target]:
+    root = upstream.removesuffix("/v1")
+    gateway = [*NIMKIT, "gateway", "--url", upstream]
+    proxies = {"nimkit": proxy(gateway, NIMKIT_GATEWAY_KEYS=TEAM)}
+    if options.baseline:
+        packages = os.pathsep.join(str(options.baseline / folder) for folder in ("client", "deploy", "benchmarks"))
+        proxies["0.1.0"] = proxy(gateway, NIMKIT_GATEWAY_KEYS=KEY, PYTHONPATH=packages)
+    proxies["bare aiohttp"] = proxy([sys.executable, str(Path(__file__).with_name("bare_proxy.py")), root])
+    if options.vllm_router:
+        metrics = ["--prometheus-host", "127.0.0.1", "--prometheus-port", str(free_port())]
+        flags = ["--policy", "round_robin", "--log-level", "error", "--health-check-endpoint", "/v1/health/ready"]
+        proxies["vllm-router"] = proxy([options.vllm_router, "--worker-urls", root, *flags, *metrics])
+    if options.litellm:
+        proxies["LiteLLM"] = litellm(options.litellm, upstream)
+    return {name: stack.enter_context(starting) for name, starting in proxies.items()}
+
+
 def family(pid: int) -> list[list[str]]:
     """The fields of /proc/PID/stat that follow the name, for a process and its workers."""
     stats = {}
@@ -133,33 +169,44 @@ async def flood(http: aiohttp.ClientSession, target: Target, numbers: range, bod
     await asyncio.gather(*(caller() for _ in range(IN_FLIGHT)))
 
 
-async def added_ms(http: aiohttp.ClientSession, direct: Target, target: Target, body: bytes) -> float:
+async def added_ms(http: aiohttp.ClientSession, direct: Target, target: Target, body: bytes, count: int) -> float:
     """One call at a time, taking turns, so that noise falls on both sides."""
-    pairs = [(await call(http, direct, body), await call(http, target, body)) for _ in range(500)]
+    pairs = [(await call(http, direct, body), await call(http, target, body)) for _ in range(count)]
     return 1000 * (median(through for _, through in pairs) - median(straight for straight, _ in pairs))
 
 
-async def per_core(http: aiohttp.ClientSession, target: Target, body: bytes, count: int = 1000) -> float:
-    await flood(http, target, range(100), lambda _: body)
-    before = cpu_seconds(target.pid)
-    await flood(http, target, range(count), lambda _: body)
-    return count / (cpu_seconds(target.pid) - before)
+async def per_core(
+    http: aiohttp.ClientSession, proxies: dict[str, Target], body: bytes, count: int
+) -> dict[str, float]:
+    """The proxies take turns in short rounds, so that noise falls on all alike."""
+    for target in proxies.values():
+        await flood(http, target, range(100), lambda _: body)
+    before = {name: cpu_seconds(target.pid) for name, target in proxies.items()}
+    for _ in range(ROUNDS):
+        for target in proxies.values():
+            await flood(http, target, range(count // ROUNDS), lambda _: body)
+    return {name: count / (cpu_seconds(target.pid) - before[name]) for name, target in proxies.items()}
 
 
-async def speed(http: aiohttp.ClientSession, direct: Target, gateway: Target, peer: Target | None) -> bool:
-    print("request | added ms, median | requests per CPU-second | LiteLLM: added ms | LiteLLM: requests | ratio")
+async def speed(http: aiohttp.ClientSession, proxies: dict[str, Target], count: int) -> bool:
+    print("requests per CPU-second", *proxies, sep=" | ")
     met = True
     for kind, body in KINDS.items():
-        rate = await per_core(http, gateway, body)
-        added = await added_ms(http, direct, gateway, body)
-        row = f"{kind} | {added:.2f} | {rate:.0f}"
-        met = met and added < 2
-        if peer:
-            peer_rate = await per_core(http, peer, body)
-            peer_added = await added_ms(http, direct, peer, body)
-            row += f" | {peer_added:.2f} | {peer_rate:.0f} | {rate / peer_rate:.1f}x"
-            met = met and rate >= 2 * peer_rate
-        print(row, flush=True)
+        rates = await per_core(http, proxies, body, count)
+        print(kind, *(f"{rate:.0f}" for rate in rates.values()), sep=" | ", flush=True)
+        for name in LEAST_RATIO.keys() & rates.keys():
+            if kind != UNTARGETED and rates["nimkit"] < LEAST_RATIO[name] * rates[name]:
+                met = False
+    return met
+
+
+async def latency(http: aiohttp.ClientSession, direct: Target, proxies: dict[str, Target], count: int) -> bool:
+    print("added ms, median", *proxies, sep=" | ")
+    met = True
+    for kind, body in KINDS.items():
+        added = {name: await added_ms(http, direct, target, body, count) for name, target in proxies.items()}
+        print(kind, *(f"{ms:.2f}" for ms in added.values()), sep=" | ", flush=True)
+        met = met and added["nimkit"] < 2
     return met
 
 
@@ -180,18 +227,22 @@ async def main(options: argparse.Namespace) -> bool:
     headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
     with ExitStack() as stack:
         direct = Target(stack.enter_context(mock()))
-        gateway = stack.enter_context(proxy([*NIMKIT, "gateway", "--url", direct.url], NIMKIT_GATEWAY_KEYS=KEY))
-        peer = stack.enter_context(litellm(options.litellm, direct.url)) if options.litellm else None
+        proxies = start_proxies(stack, direct.url, options)
         async with aiohttp.ClientSession(headers=headers) as http:
-            is_fast = await speed(http, direct, gateway, peer)
-            if not options.schemas:
-                return is_fast
-            is_flat = await memory(http, gateway, options.schemas)
-            return is_fast and is_flat
+            met = [await speed(http, proxies, options.requests)]
+            if options.latency_requests:
+                met.append(await latency(http, direct, proxies, options.latency_requests))
+            if options.schemas:
+                met.append(await memory(http, proxies["nimkit"], options.schemas))
+            return all(met)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--litellm", help="the program, from `pip install 'litellm[proxy]'` in a venv of its own")
+    parser.add_argument("--vllm-router", help="the program, from `pip install vllm-router` in a venv of its own")
+    parser.add_argument("--baseline", type=Path, help="a checkout of nimkit 0.1.0; it needs httpx-aiohttp")
+    parser.add_argument("--requests", type=int, default=5000, help="for each proxy and kind of request")
+    parser.add_argument("--latency-requests", type=int, default=300, help="the same, one at a time; 0 skips them")
     parser.add_argument("--schemas", type=int, default=100_000, help="requests of the memory run; 0 skips it")
     sys.exit(0 if asyncio.run(main(parser.parse_args())) else "A target was missed.")
