@@ -29,13 +29,16 @@ _OUTER_ANCHORS = re.compile(r"^(\^|\\A)(?![*+?{])|(?<!\\)(\$|\\Z)\Z")
 
 def fold(name: str) -> str:
     """Some servers match a field's name in any letter case, or in camel case."""
-    return _NOT_LETTERS.sub("", name.casefold())
+    plain = name.replace("_", "").casefold()
+    if plain.isalnum():  # as nearly all are, and the expression is slow
+        return plain
+    return _NOT_LETTERS.sub("", plain)
 
 
 _PROPER_NAMES = {fold(name): name for name in (*_KIND_OF_FIELD, *CONSTRAINT_PARENTS, *CONSTRAINT_CONTAINERS)}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Constraint:
     """`bare` content is the string itself, not its JSON. `regex` is the caller's own, unanchored."""
 
@@ -46,7 +49,7 @@ class Constraint:
     is_json_mode: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ConstraintField:
     """A constraint as the caller wrote it. `param` is its path in the body."""
 

@@ -38,7 +38,7 @@ from nimkit_gateway.upstream import RotatingPool, Upstream
 
 T = TypeVar("T")
 
-_SMALL_BODY = 64 * KIB  # a larger one is rewritten in a worker
+_SMALL_BODY = 128 * KIB  # a larger one is rewritten in a worker
 _USAGE_ON_REQUEST = (routes.CHAT, routes.COMPLETIONS)  # the streams of the other APIs always tell it
 _SPEND_NO_TOKENS = (routes.TOKENIZE, routes.COUNT_TOKENS)
 _WRITE_NO_TOKENS = (routes.EMBEDDINGS, routes.RANKING)

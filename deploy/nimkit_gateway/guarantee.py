@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
@@ -78,9 +78,10 @@ class Guarantee:
             answer = report.unwrap().value
         if self._is_validated(answer):
             self.dispatch.state.outcome = "valid"
-        usage = sum((attempt.usage for attempt in report.attempts), Usage())
-        model = self.route.name or report.model or ""
-        return replace(answer, model=model, usage=usage, summary=summary(report.attempts))
+        answer.model = self.route.name or report.model or ""
+        answer.usage = sum((attempt.usage for attempt in report.attempts), Usage())
+        answer.summary = summary(report.attempts)
+        return answer
 
     def _is_validated(self, answer: Answer) -> bool:
         if not answer.tool_calls:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, TypeAlias, TypeVar
 
@@ -25,6 +26,8 @@ Offload: TypeAlias = Callable[..., Awaitable[Any]]
 """Calls a function with arguments, in a worker."""
 
 _SMALL_BODY = 32 * KIB
+_LONG_PROSE = 128 * KIB  # as quick to read as a small body, if it has few values
+_FEW_COMMAS = 4096
 _SMALL_SCHEMA = 8 * KIB
 _SMALL_REPLY = 4 * KIB
 _FEW = 64  # nodes of a schema, words of a list in it, or tools
@@ -40,13 +43,13 @@ _usable_schemas: Expiring[bool] = Expiring(300.0)  # of tools, by digest; an age
 
 
 async def read_safely(read: Callable[[str, bytes], T], route: str, body: bytes, offload: Offload) -> T:
-    if len(body) <= _SMALL_BODY:
+    if len(body) <= _SMALL_BODY or (len(body) <= _LONG_PROSE and body.count(b",") <= _FEW_COMMAS):
         return read(route, body)
     request: T = await offload(read, route, body)
     return request
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Checker:
     """Holds replies to one schema. `contract` is a summary if the schema was compiled in a worker."""
 
@@ -65,11 +68,15 @@ class Checker:
 
 
 async def checker_for(schema_json: bytes, offload: Offload, deadline: Deadline, regex: str | None = None) -> Checker:
-    if len(schema_json) <= _SMALL_SCHEMA:
-        schema = json.loads(schema_json)
-        if is_plain(schema):
-            return Checker(schema_json, contract_for(schema), offload, deadline)
+    if len(schema_json) <= _SMALL_SCHEMA and (contract := _plain_contract(schema_json)):
+        return Checker(schema_json, contract, offload, deadline)
     return Checker(schema_json, await offload(_summarise, schema_json, regex), offload, deadline)
+
+
+@lru_cache(256)
+def _plain_contract(schema_json: bytes) -> Contract[Any] | None:
+    schema = json.loads(schema_json)
+    return contract_for(schema) if is_plain(schema) else None
 
 
 async def can_check_arguments(schema_json: bytes, offload: Offload) -> bool:

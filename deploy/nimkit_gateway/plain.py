@@ -14,7 +14,7 @@ from nimkit_gateway.errors import unsupported
 _ASK_FOR_USAGE = b',"stream_options":{"include_usage":true}}'
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class PlainRequest:
     model: str | None = None
     stream: bool = False
@@ -48,7 +48,11 @@ def rewritten(body: bytes, model: str | None, asks_for_usage: bool) -> bytes:
     options = fields.get("stream_options") or {}
     if asks_for_usage and isinstance(options, dict):
         fields["stream_options"] = options | {"include_usage": True}
+    return encode(fields)
+
+
+def encode(value: Any) -> bytes:
     try:
-        return orjson.dumps(fields)
-    except orjson.JSONEncodeError:  # such a number, or deep nesting
-        return json.dumps(fields).encode()
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:  # a whole number past 64 bits, or deep nesting
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +33,7 @@ from nimkit_gateway.constraints import (
     with_own_formats,
 )
 from nimkit_gateway.errors import GatewayError, invalid, too_large, unsupported
-from nimkit_gateway.plain import PlainRequest
+from nimkit_gateway.plain import PlainRequest, encode
 from nimkit_gateway.tools import Toolset, take_tools
 
 _UNCOVERED = {
@@ -71,7 +71,7 @@ _READERS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class EngineRequest:
     """A request that the gateway answers itself, as one for chat."""
 
@@ -140,7 +140,7 @@ def _decode(raw: bytes) -> Body:
     if len(raw) > limits.DELIMITERS and sum(map(raw.count, b",[{")) > limits.DELIMITERS:
         raise too_large("The body", limits.DELIMITERS, "commas and opening brackets")
     try:
-        body = decode(raw.decode("utf-8-sig"))
+        body = decode(raw.removeprefix(BOM_UTF8).decode())
     except UnicodeError:
         raise invalid(None, "The body must be JSON in UTF-8.") from None
     except OutputError as error:
@@ -233,7 +233,7 @@ def _schema_json(constraint: Constraint) -> bytes:
 
 
 def _json_within(value: Any, what: str, limit: int) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+    text = encode(value)
     if len(text) > limit:
         raise too_large(what, limit)
     return text

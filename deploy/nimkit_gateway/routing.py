@@ -32,7 +32,7 @@ class Backend:
     weight: float = 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Route:
     name: str | None
     """As callers name the model. None leaves the choice to the only server."""

@@ -18,6 +18,7 @@ from nimkit_gateway.gateway import Gateway
 from nimkit_gateway.telemetry import log
 
 _CHECK_SECONDS = 5.0
+_OBJECTS_PER_COLLECTION = 20_000  # by default, the calls in flight are searched many times while they last
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +67,7 @@ def run(gateway: Gateway, host: str, port: int, metrics_port: int | None, announ
             await asyncio.gather(gateway.workers.warm_up(), gateway.check())
             checking = asyncio.create_task(_keep_checking(gateway))
             gc.freeze()  # what was imported need not be searched for garbage between requests
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
             log.info("listening", extra={"facts": asdict(addresses)})
             announce(addresses.url)
             await stopping.wait()

@@ -64,7 +64,8 @@ class RequestState:
     def json(self, data: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
         response = web.Response(body=orjson.dumps(data), status=status, headers=headers)
         response.headers["Content-Type"] = "application/json"
-        response.headers.update({f"X-Nimkit-{name.title()}": str(value) for name, value in self.summary.items()})
+        for name, value in self.summary.items():
+            response.headers[f"X-Nimkit-{name.title()}"] = str(value)
         self._add_own_headers(response)
         return response
 

@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 
 import nimkit
+from nimkit_gateway import isolation
 from nimkit_gateway.workers import Workers
 from nimkit_mock import PROFILES
 from tests.gateway.support import CHAT, ORDER, PROMPT, chat, content, events, json_schema, streamed
@@ -99,6 +100,7 @@ def test_in_the_sdk(server, connect):
 )
 async def test_through_the_gateway(server, http, monkeypatch, worker_jobs, is_plain, small_reply, jobs):
     monkeypatch.setattr("nimkit_gateway.isolation.is_plain", lambda schema: is_plain)
+    monkeypatch.setattr(isolation, "_plain_contract", isolation._plain_contract.__wrapped__)  # with no cache
     monkeypatch.setattr("nimkit_gateway.isolation._SMALL_REPLY", small_reply)
     async with nimkit.AsyncClient(server.url) as client:
         for schema in SCHEMAS.values():
