@@ -4,8 +4,8 @@ FROM python:3.12-slim AS build
 RUN pip install --no-cache-dir hatchling
 WORKDIR /source
 COPY pyproject.toml ./
-RUN python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" \
-    >/requirements.txt
+RUN python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
+print(*project['dependencies'], *project['optional-dependencies']['redis'], sep='\n')" >/requirements.txt
 COPY . ./
 RUN pip install --no-cache-dir --no-build-isolation --no-deps --prefix /install .
 

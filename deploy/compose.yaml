@@ -86,6 +86,7 @@ services:
     ports: ["${GATEWAY_ADDRESS:-127.0.0.1}:${GATEWAY_PORT:-8080}:8080"]
     environment:
       - NIMKIT_GATEWAY_KEYS # the gateway itself refuses to start with none
+      - NIMKIT_GATEWAY_LIMIT_STORE
       - NIM_API_KEY
       - HEALTH_CHECK_PORT=8080
     networks:

@@ -356,8 +356,12 @@ gateway:
     pullPolicy: IfNotPresent
     # Secrets that open its registry, as `{name: ...}`.
     pullSecrets: []
-  # The Secret whose key `NIMKIT_GATEWAY_KEYS` lists the callers' keys. A change needs no restart.
+  # The Secret whose key `NIMKIT_GATEWAY_KEYS` lists the callers' keys, with their teams and limits. A change needs no restart.
   keysSecret: ""
+  # Each model's name and its servers, as under `models` in a [routes file](gateway.md#several-models). A server with no `url` is this release's NIM. Empty sends every request there.
+  routes: {}
+  # The Secret whose key `NIMKIT_GATEWAY_LIMIT_STORE` is the URL of a Redis or Valkey. With none, each replica limits alone.
+  limitStoreSecret: ""
   # Runs with no keys at all.
   open: false
   # Gateway pods.

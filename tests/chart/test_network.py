@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.chart.support import GATEWAY, INGRESS, MONITOR, MULTI_NODE, NAMESPACE, ROUTE, SCRAPER, notes, render
+from nimkit_gateway.routes_file import read_routes
+from tests.chart.support import GATEWAY, INGRESS, MONITOR, MULTI_NODE, NAMESPACE, ROUTE, SCRAPER, notes, refusal, render
 
 LOAD_BALANCER = {"service": {"type": "LoadBalancer"}}
 
@@ -144,6 +145,44 @@ def test_the_gateway_reads_keys_that_can_be_rotated():
     assert container["args"][-2:] == ["--keys-file", "/etc/nimkit/keys/NIMKIT_GATEWAY_KEYS"]
     assert {"name": "keys", "mountPath": "/etc/nimkit/keys", "readOnly": True} in container["volumeMounts"]
     assert release.volume("keys", "gateway")["secret"]["secretName"] == "keys"
+
+
+def test_the_gateway_stays_in_its_service_while_no_server_is_ready():
+    assert render(GATEWAY).container("gateway")["readinessProbe"]["httpGet"]["path"] == "/v1/health/live"
+
+
+def test_the_gateway_can_read_its_routes_and_an_edit_restarts_no_pod():
+    def with_routes(weight):
+        chat = [{"model": "served", "weight": weight}, {"url": "http://canary:8000"}]
+        routes = {"meta/llama-3.1": chat, "raw": {"servers": [{}], "check_tools": False}}
+        return render({"gateway": GATEWAY["gateway"] | {"routes": routes}})
+
+    release = with_routes(9)
+    container = release.container("gateway")
+    assert container["args"][1:3] == ["--routes", "/etc/nimkit/routes/routes.yaml"] and "--url" not in container["args"]
+    assert {"name": "routes", "mountPath": "/etc/nimkit/routes", "readOnly": True} in container["volumeMounts"]
+    files = release.one("ConfigMap", release.volume("routes", "gateway")["configMap"]["name"])["data"]
+    routes = read_routes(files["routes.yaml"], "routes.yaml", None)
+    assert [(server.url, server.model, server.weight) for route in routes.values() for server in route.servers] == [
+        ("http://nim-nimkit-server:8000", "served", 9),
+        ("http://canary:8000", "meta/llama-3.1", 1),
+        ("http://nim-nimkit-server:8000", "raw", 1),
+    ]
+    assert routes["raw"].check_tools is False
+    assert with_routes(1).pods["gateway"] == release.pods["gateway"]
+
+
+@pytest.mark.parametrize("route", [[], "http://other:8000", ["http://other:8000"], [{"URL": "http://other:8000"}]])
+def test_a_mistake_in_the_routes_stops_the_render(route):
+    assert "gateway.routes.chat" in refusal({"gateway": GATEWAY["gateway"] | {"routes": {"chat": route}}})
+
+
+def test_the_limit_stores_url_comes_from_a_secret():
+    values = {"limitStoreSecret": "valkey", "env": [{"name": "OTHER", "value": "1"}]}
+    assert render({"gateway": GATEWAY["gateway"] | values}).env("gateway") == {
+        "OTHER": "1",
+        "NIMKIT_GATEWAY_LIMIT_STORE": {"secretKeyRef": {"name": "valkey", "key": "NIMKIT_GATEWAY_LIMIT_STORE"}},
+    }
 
 
 def test_routes_leave_time_for_streams():

@@ -66,6 +66,13 @@ def test_the_cdi_file_replaces_the_reservation():
     assert devices(nim) == [{"driver": "cdi", "device_ids": ["nvidia.com/gpu=all"], "capabilities": ["gpu"]}]
 
 
+def test_the_routes_file_gives_the_gateway_a_folder_in_place_of_its_url():
+    gateway = services("gateway", "--file", DEPLOY / "compose.routes.yaml")["gateway"]
+    (folder,) = gateway["volumes"]
+    assert (folder["source"], folder["read_only"]) == (str(DEPLOY / "gateway"), True)
+    assert f"--routes={folder['target']}/routes.yaml" in gateway["command"] and "--url" not in gateway["command"]
+
+
 def test_a_setting_reaches_nim_only_when_it_is_set():
     environment = services("gpu", NGC_API_KEY="a-key")["nim"]["environment"]
     assert {name: value for name, value in environment.items() if value is not None} == {"NGC_API_KEY": "a-key"}

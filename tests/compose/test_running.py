@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 import nimkit
 from tests.compose.support import COMPOSE_FILE, compose, compose_command, succeeds
+from tests.gateway.support import KEY, OTHER_KEY
 
 pytestmark = [pytest.mark.docker, pytest.mark.xdist_group("docker"), pytest.mark.timeout(600)]
 
@@ -78,13 +79,13 @@ def test_the_gateway_wants_a_key_and_serves_the_mock(docker_compose_project_name
     def run(*arguments):
         settings = {"COMPOSE_PROFILES": "mock,gateway", "NIM_PORT": "0", "GATEWAY_PORT": "0"}
         project = ["--project-name", f"{docker_compose_project_name}-gateway"]
-        return compose(*project, *arguments, **settings, NIMKIT_GATEWAY_KEYS="first,second").stdout.strip()
+        return compose(*project, *arguments, **settings, NIMKIT_GATEWAY_KEYS=f"{KEY},{OTHER_KEY}").stdout.strip()
 
     try:
         run("up", "--build", "--wait")
         url = f"http://{run('port', 'gateway', '8080')}"
         assert httpx.get(f"{url}/v1/models").status_code == 401
-        with nimkit.Client(url, api_key="second") as client:
+        with nimkit.Client(url, api_key=OTHER_KEY) as client:
             assert isinstance(client.generate(Order, "Ada wants 14 bolts.").value, Order)
         scrape = "import urllib.request as http; print(http.urlopen('http://nimkit-gateway:9090/metrics').read())"
         assert 'outcome="valid"' in run("exec", "-T", "mock", "python3", "-c", scrape)

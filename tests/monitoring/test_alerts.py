@@ -72,11 +72,21 @@ UNENFORCED = ("nimkit_gateway_downgrades_total", "reason='unenforced'")
 REFUSED = ("nimkit_gateway_downgrades_total", "reason='schema_refused'")
 CALLERS_FAULTS = (
     "disconnected invalid_api_key invalid_request invalid_schema unsupported_option unknown_route "
-    "rejected context_length_exceeded model_not_found too_large too_costly too_many_calls"
+    "rejected context_length_exceeded model_not_found too_large too_costly too_many_calls "
+    "model_not_allowed rate_limited"
 )
 FLOOD = {("nimkit_gateway_requests_total", f"outcome='{kind}'"): "0+900x70" for kind in CALLERS_FAULTS.split()}
 UNREACHABLE = ("nimkit_gateway_requests_total", "outcome='upstream_unreachable'")
+BAD_KEYS = ("nimkit_gateway_config_problems", "config='keys'")
+BAD_ROUTES = ("nimkit_gateway_config_problems", "config='routes'")
+SERVER = ("nimkit_gateway_server_up", "server='http://canary'")
+STORE = ("nimkit_gateway_limit_store_up", "")
 HEALTHY_GATEWAY = {
+    BAD_KEYS: "0x70",
+    BAD_ROUTES: "0x70",
+    SERVER: "1x70",
+    ("nimkit_gateway_server_up", "server='http://stable'"): "1x70",
+    STORE: "1x70",
     ("up", ""): "1x70",
     VALID: "0+50x70",
     PASSED: "0+50x70",
@@ -98,6 +108,13 @@ GATEWAY_CASES = {
     "callers make nothing but mistakes": ({**FLOOD, VALID: None, PASSED: None, FAILED: None}, []),
     "failures hide among callers' mistakes": ({**FLOOD, FAILED: "0+20x70"}, ["NimGatewayFailing"]),
     "nothing has ever succeeded": ({VALID: None, PASSED: None, UNREACHABLE: "0+9x70"}, ["NimGatewayFailing"]),
+    "a typo in the keys": ({BAD_KEYS: "0x65 1x4"}, ["NimGatewayKeyRefused"]),
+    "a typo that was mended": ({BAD_KEYS: "0x60 1x4 0x4"}, []),
+    "a bad edit of the routes": ({BAD_ROUTES: "0x65 1x4"}, ["NimGatewayRoutesRefused"]),
+    "one of two servers is down": ({SERVER: "1x60 0x9"}, ["NimGatewayServerDown"]),
+    "a server restarts": ({SERVER: "1x67 0x2"}, []),
+    "the store is down": ({STORE: "1x65 0x4"}, ["NimGatewayLimitStoreDown"]),
+    "there is no store": ({STORE: None}, []),
     "no requests": ({VALID: "0x70", PASSED: "0x70", FAILED: "0x70"}, []),
 }
 

@@ -121,10 +121,43 @@ groups:
           1 - (sum(rate(nimkit_gateway_requests_total{job='gateway', outcome=~'valid|passed'}[5m])) or vector(0))
           / sum(rate(nimkit_gateway_requests_total{job='gateway',
             outcome!~'disconnected|invalid_api_key|invalid_request|invalid_schema|unsupported_option|unknown_route',
-            outcome!~'rejected|context_length_exceeded|model_not_found|too_large|too_costly|too_many_calls'
+            outcome!~'rejected|context_length_exceeded|model_not_found|too_large|too_costly|too_many_calls',
+            outcome!~'model_not_allowed|rate_limited'
           }[5m])) > 0.05
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the gateway's sound requests fail."
           description: The dashboard's panel "Requests by outcome" names the kind.
+
+      - alert: NimGatewayKeyRefused
+        expr: max(nimkit_gateway_config_problems{job='gateway', config='keys'}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway cannot use some of its keys, so their callers are locked out.
+          description: In its log, the event `key_refused` names the line and the cause.
+
+      - alert: NimGatewayRoutesRefused
+        expr: max(nimkit_gateway_config_problems{job='gateway', config='routes'}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway's routes file is bad. Running replicas keep the last good one, and no new one can start.
+          description: In its log, the event `routes_refused` names the cause.
+
+      - alert: NimGatewayServerDown
+        expr: min by (server) (nimkit_gateway_server_up{job='gateway'}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway finds {{ $labels.server }} down."
+          description: Its models' other servers get its requests; with none, callers get 503. The event `server_down` has the cause.
+
+      - alert: NimGatewayLimitStoreDown
+        expr: min(nimkit_gateway_limit_store_up{job='gateway'}) == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The limit store is down, so each replica of the gateway gives every team its whole limit.
+          description: Check Redis or Valkey, and the address and password in NIMKIT_GATEWAY_LIMIT_STORE.

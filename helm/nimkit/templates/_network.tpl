@@ -16,6 +16,7 @@
 {{- with .Values.gateway }}
 {{- $set := include "nimkit.fields" (dict
   "gateway.keysSecret" .keysSecret "gateway.open" .open "gateway.extraArgs" .extraArgs "gateway.env" .env
+  "gateway.routes" .routes "gateway.limitStoreSecret" .limitStoreSecret
   "gateway.image" (or .image.repository .image.tag .image.pullSecrets)) | fromYaml }}
 {{- if not .enabled }}{{ keys $set | sortAlpha | join ", " }}{{ end }}
 {{- end }}

@@ -1,7 +1,14 @@
 {{- if .Values.gateway.enabled }}
 {{- $gateway := .Values.gateway }}
 {{- $keys := ternary (list "--open") (list "--keys-file" "/etc/nimkit/keys/NIMKIT_GATEWAY_KEYS") $gateway.open }}
-{{- $args := list "gateway" "--url" (include "nimkit.serviceUrl" .) "--host" "0.0.0.0" "--port" "8080" "--metrics-port" "9090" }}
+{{- $servers := list "--url" (include "nimkit.serviceUrl" .) }}
+{{- if $gateway.routes }}{{ $servers = list "--routes" "/etc/nimkit/routes/routes.yaml" }}{{ end }}
+{{- $args := concat (list "gateway") $servers (list "--host" "0.0.0.0" "--port" "8080" "--metrics-port" "9090") }}
+{{- $env := $gateway.env | default list }}
+{{- with $gateway.limitStoreSecret }}
+{{- $reference := dict "secretKeyRef" (dict "name" . "key" "NIMKIT_GATEWAY_LIMIT_STORE") }}
+{{- $env = append $env (dict "name" "NIMKIT_GATEWAY_LIMIT_STORE" "valueFrom" $reference) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -29,7 +36,7 @@ spec:
         - name: gateway
           {{- include "nimkit.kitImage" (list . $gateway.image) | nindent 10 }}
           args: {{ concat $args $keys ($gateway.extraArgs | default list) | toJson }}
-          {{- include "nimkit.fields" (pick $gateway "env" "resources") | nindent 10 }}
+          {{- include "nimkit.fields" (dict "env" $env "resources" $gateway.resources) | nindent 10 }}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
@@ -44,7 +51,8 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 60
           readinessProbe:
-            httpGet: {path: /v1/health/ready, port: http-openai}
+            {{- /* Not /ready: with no server ready, the gateway must stay in its Service to answer 503. */}}
+            httpGet: {path: /v1/health/live, port: http-openai}
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
@@ -61,8 +69,16 @@ spec:
             {{- /* With no subPath, a rotated key reaches the running pod. */}}
             - {name: keys, mountPath: /etc/nimkit/keys, readOnly: true}
             {{- end }}
+            {{- if $gateway.routes }}
+            - {name: routes, mountPath: /etc/nimkit/routes, readOnly: true}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- if $gateway.routes }}
+        - name: routes
+          configMap:
+            name: {{ (include "nimkit.metadata" (list . "gateway" "-gateway") | fromYaml).name }}
+        {{- end }}
         {{- with $gateway.keysSecret }}
         - name: keys
           secret:
