@@ -147,7 +147,8 @@ def test_a_syntax_repair_is_short_and_any_other_has_the_request():
         server.client(temperature=0.8).generate(Order, PROMPT)
         first, repair = server.requests
         assert (first["temperature"], repair["temperature"]) == (0.8, 0)
-        assert reply in said(repair) and '"required"' in said(repair)
+        contract = '"quantity":integer' if needs_facts else '"required"'  # broken syntax shows that no grammar works
+        assert reply in said(repair) and contract in said(repair)
         assert (PROMPT in said(repair)) == needs_facts
 
 
