@@ -107,7 +107,8 @@ class BaseClient:
         solve = partial(extract, settings=own)
 
         def run(text: Prompt, throttle: Throttle | None) -> Flow[Result[Any]]:
-            return self._run(Call(contract, as_source(text), settings, schema, throttle=throttle), solve=solve)
+            call = Call(contract, as_source(text), settings, schema, is_extraction=True, throttle=throttle)
+            return self._run(call, solve=solve)
 
         return run
 

@@ -107,6 +107,8 @@ class Call(Generic[T]):
     settings: Settings
     spec: Any = None
     """The contract as the caller wrote it, for guardrails."""
+    is_extraction: bool = False
+    """For its record in a trace, which must not be replayed as an ordinary call."""
     task: str = ""
     """What the model is told after the contract."""
     shows_contract: bool = True

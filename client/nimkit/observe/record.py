@@ -91,8 +91,8 @@ def facts(ending: Ending) -> Record:
         "seconds": ending.seconds,
         "usage": {"prompt_tokens": prompt, "completion_tokens": completion, "cached_tokens": cached},
     }
-    if paths := ending.dropped_paths:
-        record["dropped"] = paths
+    if ending.call.is_extraction:
+        record["dropped"] = ending.dropped_paths
     if isinstance(error, GuardrailViolation):
         record["error"] = {"kind": kind_of(error), "stage": error.stage, "guardrail": error.name}
     return record

@@ -13,10 +13,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nimkit import UsageError
-from nimkit.extraction.extractor import TASK as EXTRACTION_TASK
 from nimkit.observe.trace import trace_records
 from nimkit.reply.json_lines import read_json_lines
-from nimkit.types.messages import text_in
 from nimkit_jobs.assistants import Assistant, load_assistant
 from nimkit_jobs.files import YAML_SUFFIXES, json_objects, read_document, warn_of_encoding
 from nimkit_jobs.schema_file import schema_in
@@ -175,7 +173,7 @@ def _recorded_cases(file: TextFile, flags: Mapping[str, Any]) -> list[Case]:
             after_fallback.add(key)
         if "messages" not in record or record["outcome"] != "ok" or key in after_fallback:
             continue
-        if _is_extraction(record):
+        if "dropped" in record:  # only an extraction has that field
             extractions += 1
             continue
         if record["tools"] and flags.keys().isdisjoint({"function", "tools"}):
@@ -198,11 +196,6 @@ def _recorded_cases(file: TextFile, flags: Mapping[str, Any]) -> list[Case]:
     if not cases:
         raise UsageError(f"{file.name} has no successful call with content. Record it with trace_content=True.")
     return list(cases.values())
-
-
-def _is_extraction(record: Mapping[str, Any]) -> bool:
-    requests = [attempt["request"] for attempt in record["attempts"][:1] if "request" in attempt]
-    return any(EXTRACTION_TASK in text_in(request["messages"][:1]) for request in requests)
 
 
 def _split_system(messages: list[dict[str, Any]]) -> tuple[Any, list[dict[str, Any]]]:
