@@ -9,7 +9,8 @@ from typing import Any
 
 import orjson
 
-from nimkit_gateway.errors import unsupported
+from nimkit_gateway.errors import too_large, unsupported
+from nimkit_gateway.limits import MODEL_NAME
 
 _ASK_FOR_USAGE = b',"stream_options":{"include_usage":true}}'
 
@@ -27,6 +28,8 @@ class PlainRequest:
             if name != "model" and name.lower() == "model":  # a server may read it, and the key's rights go unchecked
                 raise unsupported(name, "write it as `model`")
         model = body.get("model")
+        if isinstance(model, str) and len(model) > MODEL_NAME:
+            raise too_large("The model's name", MODEL_NAME, "characters")
         options = body.get("stream_options")
         return PlainRequest(
             model=model if isinstance(model, str) and model else None,

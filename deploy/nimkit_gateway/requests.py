@@ -169,7 +169,7 @@ def _engine_request(reader: _Reader, plain: PlainRequest, fields: list[Constrain
         constraint=constraint,
         schema_json=_schema_json(constraint) if constraint else b"",
         tools=take_tools(body),
-        model=_take_model(body),
+        model=take(body, "model", str) or None,
         messages=_take_messages(body),
         max_tokens=_take_max_tokens(body),
         stream=bool(take(body, "stream", bool)),
@@ -204,13 +204,6 @@ def _refuse_uncovered(body: Body, path: str = "") -> None:
         if not is_default:
             raise unsupported(path + name, _UNCOVERED[name])
         del body[name]
-
-
-def _take_model(body: Body) -> str | None:
-    model: str | None = take(body, "model", str)
-    if model and len(model) > limits.MODEL_NAME:
-        raise too_large("The model's name", limits.MODEL_NAME, "characters")
-    return model or None
 
 
 def _take_messages(body: Body) -> list[Any]:

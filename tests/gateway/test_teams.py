@@ -108,6 +108,10 @@ async def test_a_refused_request_spends_no_tokens_and_its_words_become_no_label(
     assert "a-secret" not in (await http.get(http.metrics)).text
 
 
+async def test_an_endless_name_of_a_model_is_not_kept(http):
+    assert error(await http.post(CHAT, json=chat(model="m" * 257)))[:2] == (413, "too_large")
+
+
 def stream_of(*chunks, end="\n"):
     return "".join(f"data: {json.dumps(chunk, separators=(',', ':'))}{end}{end}" for chunk in chunks).encode()
 

@@ -10,6 +10,7 @@ import asyncio
 import socket
 import ssl
 from collections import deque
+from contextlib import suppress
 from functools import lru_cache
 from time import monotonic
 from typing import Any
@@ -112,6 +113,10 @@ class DirectSession:
 
     async def _look_up(self) -> deque[Any] | str:
         """The addresses, or why there are none. An error would be logged if every caller had left."""
+        with suppress(OSError, UnicodeError):  # an address needs no thread, of which the program may have none free
+            return deque(
+                socket.getaddrinfo(self._host, self._port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)
+            )
         try:
             return deque(await self._loop.getaddrinfo(self._host, self._port, type=socket.SOCK_STREAM))
         except (OSError, UnicodeError) as error:

@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import cached_property
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Protocol
+from weakref import WeakKeyDictionary
 
 import httpx
 
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 PROBE_HEADER = "x-nimkit-probe"
 CONNECT_SECONDS = 10.0
 _TLS_OBJECT = re.compile(r" ssl:<[^>]*>")  # aiohttp prints it, even for plain HTTP
+
+_tls_contexts: WeakKeyDictionary[Endpoint, ssl.SSLContext] = WeakKeyDictionary()  # the gateway renews its pools often
 
 
 class _Connections:
@@ -57,6 +60,11 @@ class _Connections:
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
+        if self.endpoint not in _tls_contexts:
+            _tls_contexts[self.endpoint] = self._new_tls_context()
+        return _tls_contexts[self.endpoint]
+
+    def _new_tls_context(self) -> ssl.SSLContext:
         if self._url.scheme != "https":  # loading the trusted certificates takes longer than many calls
             return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
