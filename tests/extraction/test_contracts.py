@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -189,6 +189,60 @@ def test_a_raw_schema_with_references_and_conditions():
     reply = {"seller": "Acme Ltd", "is_dated": True, "day": "2025-03-04", "gist": "Parts", "name": "Nut"}
     assert extract(schema, {**reply, "code": "Z-9"}).value == reply
     assert unstated(schema, {"seller": "Acme Ltd"}) == ["$.code"]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [{"dependentRequired": {"item": ["code"]}}, {"if": {"required": ["item"]}, "then": {"required": ["code"]}}],
+)
+def test_a_field_that_a_condition_requires_is_not_asked_for_again(condition):
+    schema = {"type": "object", "properties": {"item": {"type": "string"}, "code": {"type": "string"}}, **condition}
+    assert unstated(schema, {"item": "Nut"}) == ["$.code"]
+    assert extract(schema, {"item": "Nail"}).value == {}
+
+
+def test_each_branch_of_a_condition_may_give_a_field_its_own_type():
+    branches = {
+        "then": {"properties": {"code": {"type": "string"}}},
+        "else": {"properties": {"code": {"type": "integer"}}},
+    }
+    assert extract({"type": "object", "if": {"required": ["item"]}, **branches}, {"code": 2}).value == {"code": 2}
+
+
+def test_an_openapi_discriminator_picks_the_member():
+    def pet(**fields):
+        return {"allOf": [{"$ref": "#/components/schemas/Pet"}, {"properties": fields}]}
+
+    base = {"type": "object", "properties": {"type": {"type": "string"}, "name": {"type": "string", "nullable": True}}}
+    schemas = {"Pet": base, "Dog": pet(born={"type": "string"}), "Cat": pet(born={"type": "string", "format": "date"})}
+    members = [{"$ref": f"#/components/schemas/{name}"} for name in ("Dog", "Cat")]
+    schema = {"oneOf": members, "discriminator": {"propertyName": "type"}, "components": {"schemas": schemas}}
+    reply = {"type": "Cat", "name": "Tom", "born": "2025-03-04"}
+    assert extract(schema, reply).value == {**reply, "name": None}
+
+
+def test_a_copy_of_a_default_list_or_object_is_left_out():
+    class Order(BaseModel):
+        tags: list[str] = ["general"]
+        line: Line = Line(item="none")
+
+    result = extract(Order, {"tags": ["general"], "line": {"item": "none"}})
+    assert (result.value.model_fields_set, result.dropped) == (set(), ())
+
+
+def test_text_is_not_read_as_a_time_in_a_field_that_takes_both():
+    assert extract(list[time | str], ["12", "09"], "Room 12, at 9 am").value == ["12"]
+
+
+def test_a_list_in_another_order_than_the_text_keeps_its_values_together():
+    result = extract(list[Line], [{"item": "Nut", "quantity": 2}, {"item": "Bolt", "quantity": 2}])
+    assert [TEXT.count("\n", 0, span.start) for span in result.evidence.values()] == [2, 2, 1, 1]
+
+
+def test_a_value_that_items_share_is_not_moved_to_a_far_place():
+    text = "Bolt and Nut, 2 each. " + "Nothing else. " * 50 + "Page 2"
+    result = extract(list[Line], [{"item": "Bolt", "quantity": 2}, {"item": "Nut", "quantity": 2}], text)
+    assert result.evidence["$[0].quantity"] == result.evidence["$[1].quantity"]
 
 
 def test_many_unions_at_one_place():

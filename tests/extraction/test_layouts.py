@@ -93,6 +93,32 @@ def test_rows_that_share_only_their_heading_stay_apart(as_row):
     assert re.findall(r"Pin\d", result.json) == ["Pin1", "Pin2", "Pin3", "Pin4"]
 
 
+def pieces_in(part):
+    """Reads what is in sight, also of a row that the edge of its part has cut."""
+    rows = [{}]
+    for item, count in re.findall(r"Item: (\w+)\n|Count: (\d+)\n", part):
+        if item:
+            rows.append({"item": item})
+        else:
+            rows[-1]["count"] = count
+    return rows
+
+
+class Cut(BaseModel):
+    item: str | None = None
+    count: str | None = None
+
+
+@settings(max_examples=40)
+@given(st.integers(400, 900), st.integers(0, 10**6), st.sampled_from([0, 0.5, 1]), st.sampled_from([0, 8]))
+def test_a_record_that_is_cut_or_longer_than_the_overlap_comes_back_whole(size, seed, share_of_repeats, length):
+    chance = random.Random(seed)
+    names = [chance.choice(["Bolt", "Nut"]) if chance.random() < share_of_repeats else f"Pin{n}" for n in range(30)]
+    rows = [Cut(item=name, count=chance.choice("223")) for name in names]
+    text = "".join(f"Item: {row.item}\n{FILLER * chance.randint(0, length)}Count: {row.count}\n" for row in rows)
+    assert read_in_parts(list[Cut], text, pieces_in, size).value == rows
+
+
 class Order(BaseModel):
     code: str
     labels: list[Literal["rush", "gift"]] = []

@@ -14,6 +14,7 @@ from nimkit.engine.judge import apply_checks
 from nimkit.engine.transcript import check_examples
 from nimkit.errors import ContextOverflow, OutputError, Problem
 from nimkit.extraction import settling
+from nimkit.extraction.bridging import bridges
 from nimkit.extraction.confidence import confidences
 from nimkit.extraction.merging import Dispute, Merger
 from nimkit.extraction.options import ExtractionSettings
@@ -79,7 +80,9 @@ class _Extractor(Generic[T]):
                 answer: Answer[T] = report.result.value
                 return replace(answer, text=report.attempts[-1].text)
             parts = self._smaller_parts(whole, report)
-        tree = yield from self._merge((yield from self._ask_parts(parts)))
+        trees = yield from self._ask_parts(parts)
+        trees |= yield from self._ask_parts(bridges(self._text, trees))
+        tree = yield from self._merge([trees[part] for part in sorted(trees)])
         try:
             return self._answer_from(tree)
         except OutputError as error:
@@ -87,7 +90,7 @@ class _Extractor(Generic[T]):
             error.args = (f"{error}. {advice}",)
             raise
 
-    def _ask_parts(self, parts: list[Part]) -> Flow[list[Tree]]:
+    def _ask_parts(self, parts: list[Part]) -> Flow[dict[Part, Tree]]:
         """In rounds, since a part may turn out too long as well."""
         self._throttle = self._throttle or Throttle(_PARTS_AT_ONCE)
         trees: dict[Part, Tree] = {}
@@ -107,7 +110,7 @@ class _Extractor(Generic[T]):
         while parts:
             smaller: list[list[Part]] = yield Gather(list(map(ask, parts)), _PARTS_AT_ONCE)
             parts = [part for each in smaller for part in each]
-        return [trees[part] for part in sorted(trees)]
+        return trees
 
     def _smaller_parts(self, part: Part, failed: Report[Any]) -> list[Part]:
         """Raises the report's error, unless a shorter text may mend it."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from nimkit.extraction.ordering import FieldOrder, Key, SideCosts, found_fields
+from nimkit.extraction.ordering import FieldOrder, Key, SideCosts, found_fields, narrow_places
 from nimkit.extraction.tree import Scalar, Tree, children, data_of, is_list, scalars
 from nimkit.types.span import Span
 
@@ -40,6 +40,7 @@ class _Hint(NamedTuple):
 
 
 def place(tree: Tree, text: str) -> None:
+    narrow_places(tree)
     _Placer(text).place(tree, _Hint(), set())
 
 

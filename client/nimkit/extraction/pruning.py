@@ -90,6 +90,9 @@ class _Pruner:
                 data[key] = self.required_value(tree, shape, written + step, path + step)
         for key in record.shape.missing(data):
             data[key] = self._stand_in(record.shape.field(key), written + path_step(key))
+        if not self.missing:
+            for key in record.shape.missing_on_condition(data):
+                data[key] = self._stand_in(record.shape.field(key), written + path_step(key))
         if record.left_out and not self.missing and declared.choose(data) is not record.shape:
             return _defaults_left_out(record) | data  # only those tell this member of the union from another
         return data

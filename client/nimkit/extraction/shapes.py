@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from nimkit.schema.nodes import Node, always_applied, in_place, json_type, types_of
+from nimkit.schema.nodes import Node, Schema, always_applied, in_place, json_type, types_of
 from nimkit.schema.sparse import HAS_DEFAULT, INFERRED, conditional_fields
 from nimkit.schema.validator import Validator
 
@@ -72,6 +72,22 @@ class Shape:
             fewest = min(options, key=len)
             lacking += fewest
         return lacking
+
+    def missing_on_condition(self, data: dict[str, Any]) -> list[str]:
+        """What the object lacks because of the values that it has."""
+        if not self._has_conditions:
+            return []
+
+        def applied(node: Schema) -> Iterator[Schema]:
+            return (part for part in self._shapes.validator.parts(node, data) if isinstance(part, dict))
+
+        wanted: list[str] = []
+        for part in in_place({"allOf": list(self.nodes)}, applied):
+            wanted += part.get("required", ())
+            for key, others in part.get("dependentRequired", {}).items():
+                if key in data:
+                    wanted += others
+        return [key for key in dict.fromkeys(wanted) if key not in data]
 
     def rules_out(self, key: str, value: Any) -> bool:
         """Whether an object with this field must be another member of the union."""
@@ -183,6 +199,10 @@ class Shape:
             if not _only_requires(union) and not any(union is decided for decided in self._decided):
                 return [self._shapes.of([*self.nodes, member], [*self._decided, union]) for member in union]
         return []
+
+    @cached_property
+    def _has_conditions(self) -> bool:
+        return any(part.keys() & {"if", "dependentRequired", "dependentSchemas"} for part in self._parts)
 
     @cached_property
     def _conditional_fields(self) -> dict[str, list[Node]]:

@@ -56,6 +56,15 @@ def split_again(text: str, part: Part, overflow: ContextOverflow | None) -> list
     return split(text, part, size)
 
 
+def around(text: str, middle: Part, size: int) -> Part:
+    """A part of at most `size` characters that holds another."""
+    margin = (size - (middle.end - middle.start)) // 2
+    start, end = middle.start - margin, middle.end + margin
+    start = _last_break(text, start, start + margin // 2) if start > 0 else 0
+    end = _last_break(text, middle.end, end) if end < len(text) else len(text)
+    return Part(start, end)
+
+
 def _last_break(text: str, earliest: int, latest: int) -> int:
     for pattern in _BREAKS:
         if ends := [found.end() for found in pattern.finditer(text, earliest, latest)]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,11 +16,12 @@ from nimkit.extraction.shapes import Shape
 from nimkit.extraction.splitting import Part
 from nimkit.types.span import Span
 
-_READERS: dict[str, Callable[[str], Value]] = {
-    "date": date.fromisoformat,
-    "time": time.fromisoformat,
-    "date-time": datetime.fromisoformat,
-    "decimal": Decimal,
+# By format. Python also reads "12" as a time, which is plain text in a field that takes both.
+_READERS: dict[str, tuple[re.Pattern[str], Callable[[str], Value]]] = {
+    "date": (re.compile(r"\d{4}-\d\d-"), date.fromisoformat),
+    "time": (re.compile(r"\d\d:"), time.fromisoformat),
+    "date-time": (re.compile(r"\d{4}-\d\d-"), datetime.fromisoformat),
+    "decimal": (re.compile(r"[-+]?[.\d]"), Decimal),
 }
 
 
@@ -104,7 +106,7 @@ class TreeBuilder:
         is_inferred = is_inferred or shape.is_inferred or shape.is_choice  # a choice may be a list or an object
         if isinstance(data, dict):
             fields = {key: self.build(held, shape.field(key), is_inferred=is_inferred) for key, held in data.items()}
-            given = {key: tree for key, tree in fields.items() if not _is_left_out(tree, shape.field(key))}
+            given = {key: tree for key, tree in fields.items() if not _is_left_out(tree, data[key], shape.field(key))}
             return Record(shape, given, left_out=[key for key in fields if key not in given])
         if isinstance(data, list):
             items = [self.build(held, shape.item(index), is_inferred=is_inferred) for index, held in enumerate(data)]
@@ -126,22 +128,29 @@ def meaning_of(value: Any, shape: Shape) -> Value:
     if isinstance(value, float):
         return Decimal(repr(value))
     if isinstance(value, str) and shape.formats:
-        for name, read in _READERS.items():
-            if name in shape.formats:
+        for name, (beginning, read) in _READERS.items():
+            if name in shape.formats and beginning.match(value):
                 with suppress(ValueError, ArithmeticError):
                     return read(value)
     meaning: Value = value
     return meaning
 
 
-def _is_left_out(tree: Tree, field: Shape) -> bool:
+def _is_left_out(tree: Tree, written: Any, field: Shape) -> bool:
     """Models also say that a field is absent by null, by an empty string, and by writing its default."""
-    if not isinstance(tree, Scalar) or tree.places:
-        return False
-    if tree.value is None:
+    if written is None:
         return True
-    if tree.is_judged:
+    if is_judged(tree) or any(scalar.places for scalar in scalars(tree)):
         return False
-    if isinstance(tree.value, str) and not tree.value.strip():
+    if isinstance(written, str) and not written.strip():
         return True
-    return field.has_default and meaning_of(tree.value, field) == meaning_of(field.default, field)
+    return field.has_default and _compared(written, field) == _compared(field.default, field)
+
+
+def _compared(data: Any, shape: Shape) -> Any:
+    """Equal for two ways to write one value."""
+    if isinstance(data, dict):
+        return {key: _compared(held, shape.field(key)) for key, held in data.items() if held is not None}
+    if isinstance(data, list):
+        return [_compared(held, shape.item(index)) for index, held in enumerate(data)]
+    return meaning_of(data, shape)
