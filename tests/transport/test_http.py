@@ -145,7 +145,7 @@ async def test_a_slow_reader_holds_the_server_back_and_loses_nothing():
 
 
 async def test_idle_connections_are_closed(monkeypatch):
-    monkeypatch.setattr("nimkit.transport.direct.KEEP_ALIVE_SECONDS", 0.02)
+    monkeypatch.setattr("nimkit.transport.session.KEEP_ALIVE_SECONDS", 0.02)
     async with answering(HELLO) as server:
         pool = AsyncPool(Endpoint(server.url))
         await asyncio.gather(*(AsyncChannel(pool).fetch(Fetch("/", Deadline(10))) for _ in range(3)))

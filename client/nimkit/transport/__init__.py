@@ -3,8 +3,7 @@
 driver, async_driver  run a flow, or a batch as its `schedule` says
 channels              one response at a time for one call, within `limits`
 http                  pools of connections, through the environment's `proxy`
-connection            what a pool holds for threads
-direct, proxied       what it holds for an event loop; the first has `async_connection`s
+connection, session   what those pools hold: httpcore's connections for threads, aiohttp's for event loops
 endpoint              a server's address and credentials
 secrets               which of those are secret
 redaction, tokens     strike them from a body as it arrives

@@ -10,7 +10,7 @@ import os
 import re
 import ssl
 from asyncio import AbstractEventLoop, get_running_loop
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from time import monotonic
@@ -26,8 +26,7 @@ from nimkit.transport.proxy import proxy_for
 from nimkit.types.steps import Deadline, Fetch
 
 if TYPE_CHECKING:
-    from nimkit.transport.direct import DirectSession
-    from nimkit.transport.proxied import ProxiedSession
+    from nimkit.transport.session import Session
 
 PROBE_HEADER = "x-nimkit-probe"
 CONNECT_SECONDS = 10.0
@@ -172,7 +171,7 @@ class _HttpxResponse:
 
     def __init__(self, response: httpx.Response) -> None:
         self.status = response.status_code
-        self.headers: Mapping[str, str] = response.headers
+        self.headers = response.headers
         self._response = response
         self._chunks = response.aiter_bytes()
 
@@ -184,25 +183,13 @@ class _HttpxResponse:
             await self._response.aclose()
 
 
-class _Stream(httpx.AsyncByteStream):
-    def __init__(self, response: AsyncResponse) -> None:
-        self._response = response
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        while chunk := await self._response.read():
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._response.close()
-
-
 class AsyncPool(_Connections):
-    """Connections belong to the event loop that opened them."""
+    """aiohttp's connections, which belong to the event loop that opened them."""
 
     def __init__(self, endpoint: Endpoint, client: httpx.AsyncClient | None = None) -> None:
         super().__init__(endpoint, client, httpx.AsyncClient)
         self._client = client
-        self._sessions: dict[AbstractEventLoop, DirectSession | ProxiedSession] = {}
+        self._sessions: dict[AbstractEventLoop, Session] = {}
 
     async def send(self, request: Request) -> AsyncResponse:
         if self._client:
@@ -210,27 +197,14 @@ class AsyncPool(_Connections):
             return _HttpxResponse(await self._client.send(built, stream=True))
         loop = get_running_loop()
         if loop not in self._sessions:
-            self._sessions[loop] = self._new_session()
+            from nimkit.transport.session import Session
+
+            self._sessions[loop] = Session(self._url, self._tls, self._proxy, CONNECT_SECONDS)
             for ended in [other for other in self._sessions if other.is_closed()]:
                 await self._sessions.pop(ended).close()
-        response = await self._sessions[loop].send(request)
-        if "content-encoding" in response.headers:  # we ask for none, and some proxies compress all the same
-            headers = {"content-encoding": response.headers["content-encoding"]}
-            decoded = _HttpxResponse(httpx.Response(response.status, headers=headers, stream=_Stream(response)))
-            decoded.headers = response.headers
-            return decoded
-        return response
+        return await self._sessions[loop].send(request)
 
     async def close(self) -> None:
         self._closed = True
         while self._sessions:
             await self._sessions.popitem()[1].close()
-
-    def _new_session(self) -> DirectSession | ProxiedSession:
-        if self._proxy:
-            from nimkit.transport.proxied import ProxiedSession
-
-            return ProxiedSession(self._url, self._tls, self._proxy, CONNECT_SECONDS)
-        from nimkit.transport.direct import DirectSession
-
-        return DirectSession(self._url, self._tls)

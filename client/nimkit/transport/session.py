@@ -1,9 +1,10 @@
-"""One event loop's connections through a proxy, which are aiohttp's."""
+"""Connections for one event loop. They are aiohttp's own, since httpx's wrappers cost CPU time."""
 
 from __future__ import annotations
 
 import ssl
 from base64 import b64encode
+from functools import lru_cache
 from typing import Any
 
 import aiohttp
@@ -32,18 +33,19 @@ class AiohttpResponse:
         self._response.release()  # which keeps the connection only if the body has come whole
 
 
-class ProxiedSession:
-    def __init__(self, url: httpx.URL, tls: ssl.SSLContext, proxy: httpx.Proxy, connect_seconds: float) -> None:
+class Session:
+    def __init__(self, url: httpx.URL, tls: ssl.SSLContext, proxy: httpx.Proxy | None, connect_seconds: float) -> None:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=_NOT_SENT,
-            auto_decompress=False,
             timeout=aiohttp.ClientTimeout(connect=connect_seconds),
         )
-        self._options: dict[str, Any] = {"allow_redirects": False, "ssl": tls, "proxy": str(proxy.url)}
+        self._options: dict[str, Any] = {"allow_redirects": False, "ssl": tls}
         self._headers: dict[str, str] = {}
-        if proxy.raw_auth:
+        if proxy:
+            self._options["proxy"] = str(proxy.url)
+        if proxy and proxy.raw_auth:
             login = {"Proxy-Authorization": f"Basic {b64encode(b':'.join(proxy.raw_auth)).decode()}"}
             if url.scheme == "https":
                 self._options["proxy_headers"] = login
@@ -52,9 +54,15 @@ class ProxiedSession:
 
     async def send(self, request: Request) -> AiohttpResponse:
         headers = {**request.headers, **self._headers}
-        url = URL(str(httpx.URL(request.address)), encoded=True)  # as the other clients send it
+        url = _encoded(request.address)
         response = await self._session.request(request.method, url, headers=headers, data=request.body, **self._options)
         return AiohttpResponse(response)
 
     async def close(self) -> None:
         await self._session.close()
+
+
+@lru_cache(256)
+def _encoded(address: str) -> URL:
+    """As httpx writes it, so that both clients send the same."""
+    return URL(str(httpx.URL(address)), encoded=True)
