@@ -73,6 +73,12 @@ def test_the_least_confident_rows_and_values_come_first(tmp_path):
     assert "This file holds the source texts" in page.text
 
 
+def test_a_row_that_lost_all_its_values_comes_before_the_least_confident(tmp_path):
+    rows = [ReviewRow("unsure", "t", {"a": 1}, confidence={"$.a": 0.1})]
+    rows.append(ReviewRow("lost", "t", {"a": None}, dropped=[Dropped("$.a", 1)]))
+    assert ids(page_of(tmp_path, rows, 2), "ranked") == ["lost", "unsure"]
+
+
 def test_without_confidence_dropped_and_ambiguous_values_decide_the_order(tmp_path):
     unclear = {"$": span("03/04/2025", "03/04/2025", ambiguous=True)}
     rows = [

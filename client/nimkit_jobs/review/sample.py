@@ -91,5 +91,6 @@ class Sample:
 def _rank(row: ReviewRow, number: int) -> Rank:
     confidence = row.lowest_confidence
     if confidence is None:
-        confidence = 1.0
+        has_lost_all = row.dropped and not row.evidence
+        confidence = 0.0 if has_lost_all else 1.0
     return Rank(confidence, -(len(row.dropped) + row.ambiguous), number)
