@@ -104,6 +104,7 @@ class Port(Named):
 
 
 class Probe(Part):
+    path: str = at("httpGet.path", "")
     initial_delay_seconds: int = 0
     period_seconds: int = 10
     failure_threshold: int = 3
@@ -119,6 +120,7 @@ class Container(Named):
     requests: Amounts = at("resources.requests", {})
     limits: Amounts = at("resources.limits", {})
     startup_probe: Probe | None = None
+    readiness_probe: Probe | None = None
 
 
 class Projection(Reference):

@@ -201,6 +201,22 @@ def test_a_probe_that_finds_no_such_path_is_not_mistaken_for_loading(code, expec
     assert problems(installed(pods=[pod()], events=failing)) == sorted([expected, *DOWN])
 
 
+@pytest.mark.parametrize(
+    ("path", "expected", "words"),
+    [
+        ("/v1/health/ready", "warn starting", "waits for a model server"),  # the chart of 0.1.0
+        ("/v1/health/live", "fail readiness", "fails its readiness probe"),
+    ],
+)
+def test_an_unready_gateway_waits_for_a_server_only_if_its_probe_asks_for_one(path, expected, words):
+    probes = {"readinessProbe": {"httpGet": {"path": path}}}
+    gateway = pod("gateway-0", meta=metadata("gateway-0", "gateway"), probes=probes, started=True)
+    failing = [event("Unhealthy", "Readiness probe failed", about="gateway-0")]
+    findings = installed(pods=[gateway], events=failing)
+    assert problems(findings) == sorted([expected, *DOWN])
+    assert words in said(findings, expected.split()[1])
+
+
 def test_an_eviction_matters_while_the_server_is_down():
     evicted = pod(status={"phase": "Failed", "reason": "Evicted", "message": "low on ephemeral-storage"})
     assert "ephemeral-storage" in said(installed(pods=[evicted]), "evicted")

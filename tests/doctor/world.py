@@ -93,13 +93,13 @@ def node(name="a", *, gpus=1, mib=81559, capability="9.0", driver=580, taints=No
     )
 
 
-def pod(name="nim-0", *, ready=False, state=None, status=None, meta=None, on="a", gpus=1, **container):
+def pod(name="nim-0", *, ready=False, state=None, status=None, meta=None, on="a", gpus=1, probes=None, **container):
     """A pod of the release. `container` is more of its container's status."""
     statuses = [{"name": "nim", "ready": ready, "state": state or {"running": {"startedAt": ago(1)}}, **container}]
     return Pod.model_validate(
         {
             "metadata": metadata(name) | (meta or {}),
-            "spec": template(gpus=gpus, nodeName=on)["spec"],
+            "spec": template(gpus=gpus, container=probes, nodeName=on)["spec"],
             "status": {"conditions": READY if ready else [], "containerStatuses": statuses, **(status or {})},
         }
     )

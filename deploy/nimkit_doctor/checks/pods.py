@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
+from nimkit.protocol import routes
 from nimkit_doctor.checks import signatures
 from nimkit_doctor.checks.signatures import Signature, explain, recognise
 from nimkit_doctor.facts import Facts, Unknown, known, or_empty
@@ -128,7 +129,7 @@ def _loading(pod: Pod, status: ContainerStatus, facts: Facts) -> Finding:
         summary = f"{pod.name} answers, but has nothing at the path that its probe asks for."
         fix = "Correct `startupProbe.path` and the other probes' paths, or use an image that is a NIM."
         return Finding("fail", summary, fix, check="probe-path")
-    if status.started and pod.component == "gateway":
+    if status.started and _is_gateway_that_waits(pod):
         summary = f"{pod.name} is running, and waits for a model server to be ready."
         return Finding("warn", summary, check="starting")
     if status.started and _readiness_failures(pod, facts):
@@ -148,6 +149,12 @@ def _loading(pod: Pod, status: ContainerStatus, facts: Facts) -> Finding:
         budget = probe.initial_delay_seconds + probe.period_seconds * probe.failure_threshold
         summary += f" of the {budget / 60:.0f} that it may take"
     return Finding("warn", f"{summary}.", f"Wait, or follow it: {_logs_command(pod, status)} -f", check="starting")
+
+
+def _is_gateway_that_waits(pod: Pod) -> bool:
+    """The chart of 0.1.0 tied a gateway's readiness to its server's. Later ones are ready as soon as they answer."""
+    paths = [container.readiness_probe.path for container in pod.containers if container.readiness_probe]
+    return pod.component == "gateway" and routes.READY in paths
 
 
 def _while_ready(pod: Pod, facts: Facts) -> Finding | None:
