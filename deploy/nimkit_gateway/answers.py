@@ -10,6 +10,7 @@ from typing import Any, Literal
 from nimkit import Attempt, Usage
 from nimkit.protocol.responses import read_logprobs
 from nimkit.types.completion import Completion, ToolCall
+from nimkit_gateway.meter import NO_TOKENS
 
 Json = dict[str, Any]
 Kind = Literal["thought", "text", "refusal"]
@@ -25,7 +26,7 @@ class Answer:
     """Or `tool_calls`. Text that has no constraint may also end with `length` or `content_filter`."""
     logprobs: Any = None
     model: str = ""
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_TOKENS
     summary: Json = field(default_factory=dict)
 
     def texts(self) -> Iterator[tuple[Kind, str]]:

@@ -21,6 +21,8 @@ Body = dict[str, Any]
 
 _KIND_OF_FIELD = {name: kind for kind, names in CONSTRAINT_KINDS.items() for name in names}
 _EXTENSIONS = ("nvext", "extra_body")  # parents that are always objects
+EVERYDAY_FIELDS = frozenset({"model", "messages", "stream", "temperature", "max_tokens"})
+"""Known to be no constraint and spelt properly, so that most requests need no closer look."""
 
 _NEAR_MISS = re.compile(r"guided(?!decoding|whitespace)|structuredoutput|responseformat|responseschema")
 _NOT_LETTERS = re.compile(r"[\W_]+")
@@ -62,6 +64,8 @@ class ConstraintField:
 def take_constraint_fields(body: Body, path: str = "") -> Iterator[ConstraintField]:
     """The constraints in a body, each removed from it."""
     for name, value in list(body.items()):
+        if name in EVERYDAY_FIELDS:
+            continue
         param = path + name
         proper_name = _PROPER_NAMES.get(fold(name))
         if value is not None:
@@ -155,6 +159,8 @@ def _structured_outputs(param: str, value: Any) -> Iterator[ConstraintField]:
 
 def one_constraint(fields: list[ConstraintField]) -> Constraint:
     """A constraint may be given twice, for two kinds of server, as long as both say the same."""
+    if len(fields) == 1:
+        return _translate(fields[0])
     first, *others = sorted(fields, key=lambda field: field.kind == "json_object")  # JSON mode says least
     constraint = _translate(first)
     for other in others:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -69,6 +68,7 @@ class Dispatch:
     router: Router
     rates: Rates
     _borrowed: list[tuple[RotatingPool, AsyncPool]] = field(default_factory=list)
+    _replies: list[tuple[Reply, str]] = field(default_factory=list)
     _reservation: Reservation | None = None
     _is_unanswered: bool = False
     """Whether a server may be at work on the request, and has not said how many tokens that took."""
@@ -119,30 +119,29 @@ class Dispatch:
 
         return await self.on_a_server(route, work)
 
-    @asynccontextmanager
-    async def open(self, route: Route, path: str, body: bytes | None, request: PlainRequest) -> AsyncIterator[Reply]:
-        """Send a body as it is, but for the model's name and the wish for usage. The reply is counted."""
+    async def open(self, route: Route, path: str, body: bytes | None, request: PlainRequest) -> Reply:
+        """Send a body as it is, but for the model's name and the wish for usage. `close` counts and ends the reply."""
         reply = await self.on_a_server(route, partial(self._send, path, body, request))
-        try:
-            yield reply
-        finally:
-            self._count_reply(reply, path)
-            await reply.close()
+        self._replies.append((reply, path))
+        return reply
 
     async def relay(self, route: Route, request: PlainRequest) -> web.StreamResponse:
         """The caller's body goes to the same path, with none of its headers, and the reply comes back."""
-        async with self.open(route, self.state.request.path, self.body or None, request) as reply:
-            return await forward(self.state, reply)
+        reply = await self.open(route, self.state.request.path, self.body or None, request)
+        return await forward(self.state, reply)
 
     def count(self, usage: Usage) -> None:
         """Tokens that a server spent outside `run` and `open`, which count their own."""
         self.state.usage += usage
 
     async def close(self) -> None:
+        for reply, path in self._replies:
+            self._count_reply(reply, path)
+            await reply.close()
         if self._is_unanswered:
             self._estimate(seen=self.state.streamed_characters // BYTES_PER_TOKEN)
         if self._reservation:
-            self.rates.settle(self._reservation, (self.state.usage + self.state.estimate).total_tokens)
+            self.rates.settle(self._reservation, self.state.usage.total_tokens + self.state.estimate.total_tokens)
         for lender, pool in self._borrowed:
             await lender.give_back(pool)
 

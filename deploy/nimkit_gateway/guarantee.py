@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from nimkit import Usage
 from nimkit.engine import Call, Settings
 from nimkit.schema import contract_for
-from nimkit_gateway.answers import Answer, summary
+from nimkit_gateway.answers import Answer
 from nimkit_gateway.arguments import ToolCheck
 from nimkit_gateway.constrained import Constrained
 from nimkit_gateway.dispatch import Dispatch
 from nimkit_gateway.isolation import can_check_arguments, checker_for
+from nimkit_gateway.meter import NO_TOKENS
 from nimkit_gateway.requests import EngineRequest
 from nimkit_gateway.routing import Route
 from nimkit_gateway.state import RequestState
@@ -79,8 +79,8 @@ class Guarantee:
         if self._is_validated(answer):
             self.dispatch.state.outcome = "valid"
         answer.model = self.route.name or report.model or ""
-        answer.usage = sum((attempt.usage for attempt in report.attempts), Usage())
-        answer.summary = summary(report.attempts)
+        answer.usage = sum((attempt.usage for attempt in report.attempts), NO_TOKENS)
+        answer.summary = self.dispatch.state.summary
         return answer
 
     def _is_validated(self, answer: Answer) -> bool:

@@ -62,10 +62,10 @@ async def _relay(dispatch: Dispatch, route: Route, plain: PlainRequest) -> web.S
 
 async def _relay_if_served(dispatch: Dispatch, route: Route, plain: PlainRequest) -> web.StreamResponse | None:
     """None if the server lacks the route. Nothing is remembered, for the next server behind its address may have it."""
-    async with dispatch.open(route, dispatch.state.request.path, dispatch.body, plain) as reply:
-        if reply.status not in _NO_SUCH_ROUTE:
-            return await forward(dispatch.state, reply)
-        await reply.whole()  # reading to the end keeps the connection
+    reply = await dispatch.open(route, dispatch.state.request.path, dispatch.body, plain)
+    if reply.status not in _NO_SUCH_ROUTE:
+        return await forward(dispatch.state, reply)
+    await reply.whole()  # reading to the end keeps the connection
     return None
 
 

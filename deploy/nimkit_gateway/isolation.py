@@ -59,7 +59,7 @@ class Checker:
     deadline: Deadline
 
     def judge(self, submission: Submission) -> Flow[Judgement[Any]]:
-        if isinstance(self.contract, Contract) and _is_small(submission):
+        if not isinstance(self.contract, ContractSummary) and _is_small(submission):
             return judge(submission, self.contract)
         bare = replace(submission.completion, request=b"", logprobs=None)  # they may be large
         job = self.offload(_judge, replace(submission, completion=bare), self.schema_json)

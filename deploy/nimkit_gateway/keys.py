@@ -22,6 +22,7 @@ class Keys:
         self._text = self._file.read() if self._file else ""
         self._unreadable: list[str] = []
         self._keys, self._bad_entries = self._read()
+        self._accepted: dict[str, Key] = {}  # by secret, so that a good one is digested only once
         if not self._keys:
             cause = f"{file} holds no key" if file else "the gateway has no keys"
             advice = "Set NIMKIT_GATEWAY_KEYS, or give --keys-file with one key a line; --open lets everyone in."
@@ -38,12 +39,15 @@ class Keys:
         return ["the keys file holds no key, so nobody can call."]
 
     def find(self, *secrets: str) -> Key:
-        """The first that is a key. Digests are compared, so timing tells nothing of one."""
+        """The first that is a key. A lookup compares hashes, so timing tells nothing of one."""
         self.reload()
         for secret in secrets:
+            if key := self._accepted.get(secret):
+                return key
             if len(secret) < SHORTEST_KEY:  # an entry may be the hash of one
                 continue
             if key := self._keys.get(digest_of(secret)):
+                self._accepted[secret] = key
                 return key
         raise GatewayError(401, "invalid_api_key", "Send a valid key, in the header `Authorization: Bearer KEY`.")
 
@@ -58,6 +62,7 @@ class Keys:
             return
         self._text, self._unreadable = text, unreadable
         self._keys, self._bad_entries = self._read()
+        self._accepted = {}
         log.info("keys_loaded", extra={"facts": {"keys": len(self._keys)}})
         self._report()
 

@@ -40,9 +40,9 @@ async def show_status(dispatch: Dispatch) -> web.StreamResponse:
         raise not_ready()
     *others, last = [Route(None, [backend]) for backend in backends.values()]
     for route in others:
-        async with dispatch.open(route, dispatch.state.request.path, None, PlainRequest()) as reply:
-            if reply.status != 404:
-                return await forward(dispatch.state, reply)
+        reply = await dispatch.open(route, dispatch.state.request.path, None, PlainRequest())
+        if reply.status != 404:
+            return await forward(dispatch.state, reply)
     return await dispatch.relay(last, PlainRequest())
 
 
@@ -63,8 +63,8 @@ async def _cards(dispatch: Dispatch) -> list[dict[str, Any]]:
     if router.has_file:
         names = [route.name for route in router.routes_of(key)]
         return [{"id": name, "object": "model", "created": 0, "owned_by": "nimkit"} for name in names]
-    async with dispatch.open(router.any_name(None), routes.MODELS, None, PlainRequest()) as reply:
-        response = Response(reply.status, reply.headers, await reply.whole())
+    reply = await dispatch.open(router.any_name(None), routes.MODELS, None, PlainRequest())
+    response = Response(reply.status, reply.headers, await reply.whole())
     cards = read_json(reply.upstream.server.endpoint, response).get("data")
     if not isinstance(cards, list):
         return []

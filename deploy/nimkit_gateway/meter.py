@@ -14,6 +14,7 @@ from nimkit.protocol.responses import MALFORMED
 from nimkit_gateway.limits import KIB, MIB
 
 BYTES_PER_TOKEN = 4
+NO_TOKENS = Usage()
 _TOKENS_PER_IMAGE = 1000
 _KEPT_BYTES = 256 * KIB  # of the end of a body, where servers put the usage
 _LONGEST_LINE = 8 * MIB
@@ -34,7 +35,7 @@ class Meter:
     """For a whole body. `feed` takes each chunk and then an empty one, and returns what to hand on."""
 
     def __init__(self) -> None:
-        self.usage = Usage()
+        self.usage = NO_TOKENS
         self.is_final = False
         """Whether `usage` is the server's count of the whole reply."""
         self.model: str | None = None
@@ -92,18 +93,24 @@ class StreamMeter(Meter):
 
     def feed(self, chunk: bytes) -> bytes:
         lines = self._whole_lines(chunk)
-        self._events += lines.count(b"data:")
-        if self._has_just_hidden:
-            lines = self._read_lines(lines)
-        elif found := _USAGE.search(lines):
-            start = lines.rfind(b"\n", 0, found.start()) + 1
-            lines = lines[:start] + self._read_lines(lines[start:])
+        shown = self._read_usage(lines)
         if not chunk and self.usage.completion_tokens:
             self.is_final = True
+        if not self.is_final:
+            self._events += lines.count(b"data:")
+        return shown
+
+    def _read_usage(self, lines: bytes) -> bytes:
+        """The lines to hand on."""
+        if self._has_just_hidden:
+            return self._read_lines(lines)
+        if found := _USAGE.search(lines):
+            start = lines.rfind(b"\n", 0, found.start()) + 1
+            return lines[:start] + self._read_lines(lines[start:])
         return lines
 
     def _whole_lines(self, chunk: bytes) -> bytes:
-        if not self._unfinished and chunk.endswith(b"\n"):
+        if not self._unfinished and (not chunk or chunk.endswith(b"\n")):
             return chunk
         end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
         if chunk and not end and len(self._unfinished) < _LONGEST_LINE:

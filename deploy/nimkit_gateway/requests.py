@@ -24,6 +24,7 @@ from nimkit_gateway import limits
 from nimkit_gateway.apis import messages_reader, responses_reader
 from nimkit_gateway.apis.reading import Translation, take, take_token_limit, without_nulls
 from nimkit_gateway.constraints import (
+    EVERYDAY_FIELDS,
     Body,
     Constraint,
     ConstraintField,
@@ -111,11 +112,11 @@ def read_request(route: str, raw: bytes) -> Request:
             raise unsupported(fields[0].param, f"a constraint is guaranteed only on {', '.join(_READERS)}")
         return plain
     if fields or any(map(body.get, reader.never_relayed)):
-        return _engine_request(reader, plain, fields, body)
+        return _engine_request(reader, plain, fields, body, len(raw))
     if not body.get("tools") and not body.get("functions"):
         return plain
     try:
-        return _engine_request(reader, plain, [], body)
+        return _engine_request(reader, plain, [], body, len(raw))
     except GatewayError as refusal:
         if not reader.may_relay(refusal):
             raise
@@ -132,7 +133,7 @@ def translate_request(route: str, raw: bytes) -> EngineRequest:
     body = _decode(raw)
     list(take_constraint_fields(body))  # if it has any, they ask for nothing, or the request is only counted
     reader = _Reader(messages_reader.to_count) if route == routes.COUNT_TOKENS else _READERS[route]
-    return _engine_request(reader, PlainRequest.of(body), [], body)
+    return _engine_request(reader, PlainRequest.of(body), [], body, len(raw))
 
 
 def _decode(raw: bytes) -> Body:
@@ -150,11 +151,14 @@ def _decode(raw: bytes) -> Body:
     return body
 
 
-def _engine_request(reader: _Reader, plain: PlainRequest, fields: list[ConstraintField], body: Body) -> EngineRequest:
-    """Each field that is read here is taken out of the body."""
+def _engine_request(
+    reader: _Reader, plain: PlainRequest, fields: list[ConstraintField], body: Body, size: int
+) -> EngineRequest:
+    """Each field that is read here is taken out of the body. `size` is its length in bytes, as it came."""
     fields = list(with_own_formats(fields, reader.schema_fields))
     constraint = one_constraint(fields) if fields else None
-    _count_values(body)
+    if size > limits.VALUES:  # a value takes a byte at least
+        _count_values(body)
     translation = reader.to_chat(without_nulls(body))
     body = translation.chat
     _refuse_uncovered(body)
@@ -162,7 +166,8 @@ def _engine_request(reader: _Reader, plain: PlainRequest, fields: list[Constrain
         _refuse_uncovered(nvext, "nvext.")
         body["nvext"] = nvext
     if not body.get("logprobs") and not body.get("top_logprobs"):  # some servers refuse the very names
-        body = {name: value for name, value in body.items() if name not in ("logprobs", "top_logprobs")}
+        body.pop("logprobs", None)
+        body.pop("top_logprobs", None)
     stream_options = take(body, "stream_options", dict) or {}
     request = EngineRequest(
         plain=plain,
@@ -177,7 +182,8 @@ def _engine_request(reader: _Reader, plain: PlainRequest, fields: list[Constrain
         fields=body,
         for_writer=translation.for_writer,
     )
-    _json_within(body, "What the request holds beside messages, tools and schema", limits.OPTION_BYTES)
+    if body:
+        _json_within(body, "What the request holds beside messages, tools and schema", limits.OPTION_BYTES)
     return request
 
 
@@ -195,6 +201,8 @@ def _count_values(body: Body) -> None:
 
 def _refuse_uncovered(body: Body, path: str = "") -> None:
     for name, value in list(body.items()):
+        if name in EVERYDAY_FIELDS:
+            continue
         proper_name = _PROPER_NAMES.get(fold(name), name)
         if name != proper_name:
             raise unsupported(path + name, f"write it as `{proper_name}`")
@@ -214,7 +222,7 @@ def _take_messages(body: Body) -> list[Any]:
 
 
 def _take_max_tokens(body: Body) -> int | None:
-    given = [take_token_limit(body, name) for name in TOKEN_LIMIT_FIELDS]
+    given = [take_token_limit(body, name) for name in TOKEN_LIMIT_FIELDS if name in body]
     return min(filter(None, given), default=None)
 
 

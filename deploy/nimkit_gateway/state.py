@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -15,10 +14,10 @@ from aiohttp import web
 from nimkit import Downgrade, Usage
 from nimkit.transport.http import PROBE_HEADER
 from nimkit_gateway.errors import GatewayError, gateway_error
+from nimkit_gateway.meter import NO_TOKENS
 from nimkit_gateway.routing import Backend
 
-_NO_TOKENS = Usage()
-_GATEWAY_HEADER = {"X-Nimkit-Gateway": version("nimkit")}
+_VERSION = version("nimkit")
 
 
 @dataclass(slots=True)
@@ -38,11 +37,11 @@ class RequestState:
     passed_over: list[Backend] = field(default_factory=list)
     status: int | None = None
     outcome: str = "passed"
-    summary: Mapping[str, Any] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
     downgrades: Sequence[Downgrade] = ()
-    usage: Usage = _NO_TOKENS
+    usage: Usage = NO_TOKENS
     """As the servers counted."""
-    estimate: Usage = _NO_TOKENS
+    estimate: Usage = NO_TOKENS
     """Of the tokens that they did not count."""
     streamed_characters: int = 0
     """Of the model's text and thought, where the gateway writes the stream itself."""
@@ -108,7 +107,8 @@ class RequestState:
         await response.prepare(self.request)
 
     async def _unless_stalled(self, writing: Awaitable[None]) -> None:
-        timer = asyncio.get_running_loop().call_later(self.write_seconds, self._drop_stalled_caller)
+        loop = self.request.task.get_loop()  # before Python 3.12, `get_running_loop` makes a system call
+        timer = loop.call_later(self.write_seconds, self._drop_stalled_caller)
         try:
             await writing
         finally:
@@ -121,6 +121,8 @@ class RequestState:
 
     def _add_own_headers(self, response: web.StreamResponse) -> None:
         self.status = response.status
-        response.headers.update(_GATEWAY_HEADER | self.headers)
+        response.headers["X-Nimkit-Gateway"] = _VERSION
+        if self.headers:
+            response.headers.update(self.headers)
         if self.closing:
             response.force_close()

@@ -21,7 +21,7 @@ from nimkit_gateway.state import RequestState
 log = logging.getLogger("nimkit_gateway")
 
 _MOST_UNLISTED_MODELS = 64
-_FLUSH_SECONDS = 0.002
+_FLUSH_SECONDS = 0.05
 
 
 class Telemetry:

@@ -141,6 +141,15 @@ async def flood(post, team, model, count):
     return statuses
 
 
+def logged_tokens(replicas):
+    tokens = Counter()
+    for replica in replicas:
+        for line in replica.lines():
+            if line["event"] == "request":
+                tokens[line["team"], line["model"]] += line["prompt_tokens"] + line["completion_tokens"]
+    return +tokens
+
+
 async def test_three_teams_on_two_replicas(platform, tmp_path):
     post, total, spent = platform.post, platform.total, platform.spent
 
@@ -166,10 +175,8 @@ async def test_three_teams_on_two_replicas(platform, tmp_path):
     for (team, model), tokens in expected.items():
         assert await total("tokens_total", team=team, model=model, source="server") == tokens
     assert await total("tokens_total", source="estimate") == 0
-    logged = Counter()
-    for line in (line for replica in platform.replicas for line in replica.lines() if line["event"] == "request"):
-        logged[line["team"], line["model"]] += line["prompt_tokens"] + line["completion_tokens"]
-    assert +logged == expected
+    await until(lambda: logged_tokens(platform.replicas).total() >= sum(expected.values()))  # the log lags a little
+    assert logged_tokens(platform.replicas) == expected
 
     with mock_process("large") as doomed:
         write_routes(tmp_path, large=[{"url": doomed.url, "weight": 100}, platform.models["large"][0]])

@@ -18,8 +18,10 @@ _RULES = ("checks", "input_guardrails", "output_guardrails")
 _LONGEST_DEADLINE = 7 * 24 * 3600.0  # timers overflow on infinity
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Settings:
+    """Calls share one, so change only a copy. It is not frozen, which would make it several times as slow to build."""
+
     model: str | None = None
     system: str | None = None
     examples: Sequence[tuple[Sequence[Message], Any]] = ()

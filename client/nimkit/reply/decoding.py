@@ -23,6 +23,7 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _PAST_64_BITS = b"0" * 19
 _ESCAPE = re.compile(rb'\\[\\"]')
 _BRACKETS_TO_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_COLONS_OR_OPENERS = bytes(set(range(256)) - set(b":[{"))
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
@@ -46,11 +47,16 @@ def decode_quickly(text: str) -> Any:
         written_back = orjson.dumps(data)
     except (ValueError, TypeError):
         return UNSURE
+    marks = raw.translate(None, _NOT_COLONS_OR_OPENERS)  # one pass over a long text, for two counts
+    colons = marks.count(b":")
+    openers = len(marks) - colons
     # orjson lets a repeated key win, which loses a colon (unless an escaped one makes up for it),
     # and it rounds long integers.
-    if written_back.count(b":") != raw.count(b":") or "\\u003" in text:
+    if written_back.count(b":") != colons or "\\u003" in text:
         return UNSURE
-    if raw.translate(_DIGITS_TO_ZERO).find(_PAST_64_BITS) >= 0 or _is_too_deep(raw):
+    if raw.translate(_DIGITS_TO_ZERO).find(_PAST_64_BITS) >= 0:
+        return UNSURE
+    if openers > MAX_DEPTH and _is_too_deep(raw):
         return UNSURE
     return data
 
@@ -71,7 +77,7 @@ def same(first: Any, second: Any) -> bool:
 
 
 def _is_too_deep(raw: bytes) -> bool:
-    if len(raw) <= MAX_DEPTH or len(raw) - len(raw.translate(None, b"[{")) <= MAX_DEPTH:
+    if len(raw) <= MAX_DEPTH:
         return False
     marks = _ESCAPE.sub(b"", raw).translate(_BRACKETS_TO_STEPS, _NOT_STRUCTURE)
     outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])

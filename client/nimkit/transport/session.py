@@ -13,7 +13,11 @@ from yarl import URL
 
 from nimkit.transport.connection import KEEP_ALIVE_SECONDS, Request
 
-_NOT_SENT = ("User-Agent", "Accept", "Accept-Encoding", "Content-Type")  # unless the endpoint gives them
+
+class _PlainRequest(aiohttp.ClientRequest):
+    """Sends no `Accept` or `Accept-Encoding` of its own. `skip_auto_headers` would work that out for each request."""
+
+    DEFAULT_HEADERS = {}  # noqa: RUF012
 
 
 class AiohttpResponse:
@@ -38,7 +42,7 @@ class Session:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=_NOT_SENT,
+            request_class=_PlainRequest,
             timeout=aiohttp.ClientTimeout(connect=connect_seconds),
         )
         self._options: dict[str, Any] = {"allow_redirects": False, "ssl": tls}
@@ -55,7 +59,10 @@ class Session:
     async def send(self, request: Request) -> AiohttpResponse:
         headers = {**request.headers, **self._headers}
         url = _encoded(request.address)
-        response = await self._session.request(request.method, url, headers=headers, data=request.body, **self._options)
+        body = None
+        if request.body is not None:  # given bare bytes, aiohttp would search for a wrapper and guess their type
+            body = aiohttp.BytesPayload(request.body, content_type=headers["content-type"])
+        response = await self._session.request(request.method, url, headers=headers, data=body, **self._options)
         return AiohttpResponse(response)
 
     async def close(self) -> None:

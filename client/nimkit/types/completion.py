@@ -19,6 +19,8 @@ class Usage:
         return self.prompt_tokens + self.completion_tokens
 
     def __add__(self, other: Usage) -> Usage:
+        if not (self.prompt_tokens or self.completion_tokens or self.cached_tokens):  # most sums have one term
+            return other
         return Usage(
             self.prompt_tokens + other.prompt_tokens,
             self.completion_tokens + other.completion_tokens,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from secrets import token_hex
+from random import randbytes
 from time import time
 
 import orjson
@@ -25,7 +25,8 @@ class ChatWriter:
 
     def __init__(self, *, wants_usage: bool) -> None:
         self._wants_usage = wants_usage
-        self._head = {"id": f"chatcmpl-{token_hex(12)}", "created": int(time())}
+        # An id is no secret, so it is not worth a system call.
+        self._head = {"id": f"chatcmpl-{randbytes(12).hex()}", "created": int(time())}
 
     def whole(self, answer: Answer) -> Json:
         message: Json = {"role": "assistant", "content": None if answer.tool_calls else ""}

@@ -14,7 +14,7 @@ from nimkit_gateway.errors import invalid, unsupported
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", int: "a whole number", bool: "true or false"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Translation:
     chat: Body
     """The request, as the body of one for chat."""
