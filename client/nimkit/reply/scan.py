@@ -10,7 +10,7 @@ import orjson
 from nimkit.reply.decoding import MAX_DEPTH, UNSURE, decode_quickly
 from nimkit.reply.fixes import COMMENT, CURLY_QUOTED, DOUBLE_QUOTED, SINGLE_QUOTED, fix
 from nimkit.reply.span import CONTEXT, Span
-from nimkit.reply.thought import ANY_TAG, CLOSING_TAG, OPENING_TAG, STRIPPED_FINAL, end_of_thought
+from nimkit.reply.thought import CLOSING_TAG, OPENING_TAG, STRIPPED_FINAL, end_of_thought, has_tag
 
 _NUMBER = r"-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?"
 _WORD = r"(?:true|false|null|True|False|None|NaN|-?Infinity)\b"
@@ -55,7 +55,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def without_thought(text: str) -> str:
     """The answer part of a reply: what lies outside thought tags, and after a closing tag that stands alone."""
-    return Scan(text).answer if _compiled(ANY_TAG).search(text) else text
+    return Scan(text).answer if has_tag(text) else text
 
 
 class Scan:

@@ -34,7 +34,14 @@ def _any_of(*patterns: str) -> str:
 _END_OF_ANALYSIS = _any_of(_FINAL, STRIPPED_FINAL + "(?:[ ]?json)?")
 OPENING_TAG = _any_of(*map(_in_any_case, _PAIRS), _ANALYSIS, _STRIPPED_ANALYSIS)
 CLOSING_TAG = _any_of(*map(_in_any_case, _PAIRS.values()), _END_OF_ANALYSIS)
-ANY_TAG = _any_of(OPENING_TAG, CLOSING_TAG)
+# Each of these begins with a bracket. One that began with a letter would make a search stop at every word.
+_BRACKETED_TAG = "|".join([*map(_in_any_case, [*_PAIRS, *_PAIRS.values()]), _ANALYSIS, _FINAL])
+
+
+def has_tag(text: str) -> bool:
+    if STRIPPED_FINAL in text or re.match(_STRIPPED_ANALYSIS, text):
+        return True
+    return re.search(_BRACKETED_TAG, text) is not None
 
 
 def end_of_thought(opening: re.Match[str]) -> int | None:
