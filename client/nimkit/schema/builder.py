@@ -30,11 +30,14 @@ _SCALARS = frozenset(
     {"none", "bool", "int", "float", "decimal", "str", "bytes", "literal", "enum", "uuid"}
     | {"date", "time", "datetime", "timedelta"}
 )
+_MAY_CHANGE = core.MAPS | {"generator", "union"}  # all the kinds that `must_change` can pick
 _STRING_CHANGES = ("to_lower", "to_upper", "strip_whitespace")
 
 
 def build_validator(tree: CoreSchema, config: Any) -> SchemaValidator | None:
     """`None` if the type's own validator will do."""
+    if tree.kinds.isdisjoint(_MAY_CHANGE):
+        return None
     rewriter = _Rewriter(tree)
     if not any(map(rewriter.must_change, tree.nodes)):
         return None

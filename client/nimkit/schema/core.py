@@ -43,10 +43,8 @@ _RUNS_USER_CODE = frozenset(
 def map_children(node: Core, change: Callable[[Core], Core]) -> Core:
     """A copy of `node` in which `change` has replaced each node directly below it."""
     copy = dict(node)
-    for key in _CHILD_KEYS:
-        held = node.get(key)
-        if key == "fields" and kind(node) == "dataclass":  # only their names
-            continue
+    for key in _child_keys(node):
+        held = node[key]
         if isinstance(held, list):
             copy[key] = [_map_item(item, change) for item in held]
         elif isinstance(held, dict) and key in ("fields", "choices"):
@@ -54,6 +52,12 @@ def map_children(node: Core, change: Callable[[Core], Core]) -> Core:
         elif isinstance(held, dict):
             copy[key] = change(held)
     return copy
+
+
+def _child_keys(node: Core) -> list[str]:
+    if node.get("type") == "dataclass":  # its "fields" are only their names
+        return ["schema"]
+    return [key for key in _CHILD_KEYS if key in node]
 
 
 def _map_item(item: Core | tuple[Core, str], change: Callable[[Core], Core]) -> Any:
@@ -64,12 +68,14 @@ def _map_item(item: Core | tuple[Core, str], change: Callable[[Core], Core]) -> 
 
 def children(node: Core) -> list[Core]:
     found: list[Core] = []
-
-    def note(child: Core) -> Core:
-        found.append(child)
-        return child
-
-    map_children(node, note)
+    for key in _child_keys(node):
+        held = node[key]
+        if isinstance(held, list):
+            found += [item[0] if isinstance(item, tuple) else item for item in held]
+        elif isinstance(held, dict) and key in ("fields", "choices"):
+            found += held.values()
+        elif isinstance(held, dict):
+            found.append(held)
     return found
 
 
@@ -79,12 +85,14 @@ def walk(node: Core) -> Iterator[Core]:
     while pending:
         current = pending.pop()
         yield current
-        pending.extend(children(current))
+        if not current.keys().isdisjoint(_CHILD_KEYS):
+            pending += children(current)
 
 
 def kind(node: Core) -> str:
     """The parameters of a call are the only nodes that name no type."""
-    return str(node.get("type", "parameter"))
+    name: str = node.get("type", "parameter")
+    return name
 
 
 def wrapped(node: Core) -> Core | None:

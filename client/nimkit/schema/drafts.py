@@ -54,6 +54,8 @@ _NEVER_OBJECTS = frozenset(
 )
 # What these say is said by other keywords in the normal form.
 _REPLACED = frozenset({"id", "definitions", "additionalItems", "dependencies", "nullable", "discriminator"})
+# Older drafts give these, or something inside them, another meaning.
+_MAY_BE_OLD = frozenset({"exclusiveMinimum", "exclusiveMaximum", "items", "dependencies", "required", "properties"})
 
 
 def normal_form(schema: Schema) -> Schema:
@@ -202,6 +204,8 @@ class _Reader:
         if self._draft <= 7 and "$ref" in source:
             return {key: source[key] for key in ("title", "description", "default") if key in source}
         node = {key: value for key, value in source.items() if _SINCE.get(key, 0) <= self._draft}
+        if _MAY_BE_OLD.isdisjoint(node):
+            return node
         _upgrade_bounds(node)
         _upgrade_tuple(node)
         _upgrade_requirements(node)

@@ -29,6 +29,46 @@ MARKS = frozenset(
 )
 
 _NOT_RULES = MARKS | {"title", "description", "default", "examples", "deprecated", "$defs"}
+_PLAIN_KINDS = frozenset(
+    {"model", "model-fields", "model-field", "typed-dict", "typed-dict-field"}
+    | {"dataclass", "dataclass-args", "dataclass-field", "definition-ref", "default", "nullable", "function-after"}
+    | {"list", "tuple", "set", "frozenset", "dict", "any", "none", "bool", "int", "float", "str", "literal", "enum"}
+    | {"date", "time", "datetime", "timedelta", "uuid"}
+)
+# Pydantic describes every model and every enum by a function from one of these.
+_DEFAULT_DESCRIBERS = ("pydantic.main", "pydantic._internal._generate_schema")
+
+
+def needs_marks(tree: CoreSchema) -> bool:
+    """Whether marks could change how a reply is judged. They cost a second description, which most types can skip."""
+    if not tree.kinds <= _PLAIN_KINDS:
+        return True
+    for node in tree.nodes:
+        if node.get("custom_init") or node.get("root_model"):
+            return True
+        if "keys_schema" in node and core.kind(node["keys_schema"]) != "str":
+            return True
+        if "cls" in node and _config_edits_schema(node["cls"]):
+            return True
+        if "metadata" in node and _metadata_edits_schema(node["metadata"]):
+            return True
+    return False
+
+
+def _config_edits_schema(cls: Any) -> bool:
+    config = getattr(cls, "__pydantic_config__", None) or getattr(cls, "model_config", None)
+    if not isinstance(config, dict):
+        return False
+    return bool(config.get("json_schema_extra") or config.get("json_schema_mode_override"))
+
+
+def _metadata_edits_schema(metadata: dict[str, Any]) -> bool:
+    if metadata.get("pydantic_js_extra") or metadata.get("pydantic_js_annotation_functions"):
+        return True
+    if not _NOT_RULES.issuperset(metadata.get("pydantic_js_updates", ())):
+        return True
+    functions = metadata.get("pydantic_js_functions", ())
+    return any(getattr(function, "__module__", None) not in _DEFAULT_DESCRIBERS for function in functions)
 
 
 class Marker(Describer):

@@ -79,7 +79,8 @@ def walk(root: Schema) -> Iterator[Schema]:
     while pending:
         node = pending.pop()
         yield node
-        pending.extend(children(node))
+        if not HOLDERS.isdisjoint(node):
+            pending.extend(children(node))
 
 
 def neighbours(root: Schema, node: Schema) -> Iterator[Schema]:
@@ -122,6 +123,8 @@ def rewrite(node: Any, change: Callable[[Schema], Schema]) -> Any:
     """A copy in which `change` has replaced each node, innermost first."""
     if not isinstance(node, dict):
         return node
+    if HOLDERS.isdisjoint(node):
+        return change(dict(node))
     copy = {}
     for keyword, value in node.items():
         if keyword in HOLDS_ONE:

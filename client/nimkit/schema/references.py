@@ -10,6 +10,7 @@ from nimkit.schema.nodes import HOLDS_NAMED, Schema
 
 _DOCUMENT = "https://contract.invalid/"  # a base for relative identifiers
 _DATA_KEYWORDS = frozenset({"const", "enum", "default", "examples"})
+_IDENTIFYING_KEYWORDS = frozenset({"$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor"})
 _NAMING_KEYWORDS = HOLDS_NAMED | {"definitions", "dependencies"}
 
 
@@ -85,7 +86,8 @@ class References:
             for item in node:
                 self._index(item, base)
         elif isinstance(node, dict):
-            base = self._register(node, base)
+            if not _IDENTIFYING_KEYWORDS.isdisjoint(node):
+                base = self._register(node, base)
             self._bases[id(node)] = base
             for keyword, value in node.items():
                 if keyword in _NAMING_KEYWORDS and isinstance(value, dict):

@@ -27,8 +27,8 @@ def limit(nodes: list[Schema], keyword: str) -> Any:
     """The tightest value of a `min...` or `max...` keyword."""
     values = [node[keyword] for node in nodes if keyword in node]
     if "min" in keyword.lower():
-        return max(values, default=-math.inf)
-    return min(values, default=math.inf)
+        return max(values) if values else -math.inf
+    return min(values) if values else math.inf
 
 
 def common_types(nodes: list[Schema]) -> list[str]:

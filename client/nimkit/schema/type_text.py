@@ -30,9 +30,9 @@ class _Writer:
         self._level = 0
 
     def write(self) -> str:
-        lines = [self._type(self._root)]
+        lines = [self._type({**self._root, "title": ""})]
         if title := self._root.get("title"):
-            lines[0] = f"{title} = {self._type({**self._root, 'title': ''})}"
+            lines[0] = f"{title} = {lines[0]}"
         written = 0
         while written < len(self._named):  # writing one may name more
             for name in list(self._named)[written:]:

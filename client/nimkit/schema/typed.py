@@ -46,26 +46,27 @@ class TypeContract(SchemaContract[T]):
             raise SchemaError(f"{spec!r:.80} cannot be a contract: {reason}") from error
         self._tree = core.CoreSchema(dict(self._adapter.core_schema))
 
-        marked, members, has_lost_nulls = self._mark(every_alias=False)
-        schema = marks.without_marks(marked) if has_lost_nulls else described
-        super().__init__(schema)
+        self._marked: Schema | None = None
+        if describer.has_other_aliases or marks.needs_marks(self._tree):
+            self._derive_with_marks(described, has_other_aliases=describer.has_other_aliases)
+        else:
+            super().__init__(described)
         # Batch files store the fingerprint, so nothing that is added to the description may change it.
         self.fingerprint = fingerprint_of(described)
-        if describer.has_other_aliases:
-            marked, members, _ = self._mark(every_alias=True)
-        separate_twins(marked, self._tree, members)
-        self._marked = marked
-        self._validator = Validator(marks.relaxed(marked), PYTHON_FORMATS)
         self._builder = build_validator(self._tree, self._config) or self._adapter.validator
         # A field that has only an `AliasPath` is shown, and so read, by its name.
         self._by_name = True if describer.has_path_aliases else None
 
-        nodes = list(walk(marked))
         self._has_decimals = "decimal" in self._tree.kinds
-        self._has_floats = any(map(digits.is_float, nodes))
-        self._may_misread_whole = any(map(digits.may_misread_whole, nodes))
-        self._has_own_validators = any(marks.OWN_VALIDATOR in node for node in nodes)
-        self._has_secrets = any(node.get("writeOnly") for node in nodes)
+
+    def _derive_with_marks(self, described: Schema, *, has_other_aliases: bool) -> None:
+        marked, members, has_lost_nulls = self._mark(every_alias=False)
+        super().__init__(marks.without_marks(marked) if has_lost_nulls else described)
+        if has_other_aliases:
+            marked, members, _ = self._mark(every_alias=True)
+        separate_twins(marked, self._tree, members)
+        self._marked = marked
+        self._validator = Validator(marks.relaxed(marked), PYTHON_FORMATS)
 
     def _mark(self, *, every_alias: bool) -> tuple[Schema, list[core.Core], bool]:
         """The marked schema, the members of its unions, and whether null had to be put back anywhere."""
@@ -169,7 +170,30 @@ class TypeContract(SchemaContract[T]):
     @cached_property
     def declared(self) -> Validator:
         """The shape with no field relaxed."""
-        return Validator(self._marked, PYTHON_FORMATS)
+        marked = self._marked
+        if marked is None:
+            marked, _, _ = self._mark(every_alias=False)
+        return Validator(marked, PYTHON_FORMATS)
+
+    @cached_property
+    def _nodes(self) -> list[Schema]:
+        return list(walk(self._marked or self._normal.root))
+
+    @cached_property
+    def _has_floats(self) -> bool:
+        return any(map(digits.is_float, self._nodes))
+
+    @cached_property
+    def _may_misread_whole(self) -> bool:
+        return any(digits.may_misread_whole(node) for node in self._nodes if "anyOf" in node)
+
+    @cached_property
+    def _has_own_validators(self) -> bool:
+        return any(marks.OWN_VALIDATOR in node for node in self._nodes)
+
+    @cached_property
+    def _has_secrets(self) -> bool:
+        return any(node.get("writeOnly") for node in self._nodes)
 
     @cached_property
     def _respelt(self) -> Respeller:

@@ -148,6 +148,10 @@ class WireWriter:
         if not kinds:
             return self._unsatisfiable("its types contradict each other", path)
 
+        if len(kinds) == 1:
+            form = self._form(kinds[0], nodes, dropped, path)
+            return None if form is None else any_of([_with_type(kinds[0], form)])
+
         forms = {}
         for kind in kinds:
             if kind == "integer" and "number" in kinds:
@@ -303,6 +307,8 @@ class WireWriter:
 
 def any_of(branches: Sequence[Schema | None]) -> Schema | None:
     """One flat union of the branches that can be satisfied, each once."""
+    if len(branches) == 1 and "anyOf" not in (branches[0] or ()):
+        return branches[0]
     distinct = {}
     for branch in branches:
         if branch is None:
