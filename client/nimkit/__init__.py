@@ -1,6 +1,7 @@
 """A value that satisfies your contract, or an error that names the cause."""
 
-from nimkit.clients.async_client import AsyncClient
+import typing as _typing
+
 from nimkit.clients.client import Client
 from nimkit.clients.session import AsyncSession, Session
 from nimkit.clients.stream import AsyncStream, Stream
@@ -86,3 +87,18 @@ __all__ = [
     "strict_schema",
     "wire_schema",
 ]
+
+if _typing.TYPE_CHECKING:
+    from nimkit.clients.async_client import AsyncClient
+else:
+
+    def __getattr__(name: str) -> object:
+        """asyncio is slow to import, so only a program that names the async client pays for it."""
+        if name != "AsyncClient":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from nimkit.clients.async_client import AsyncClient
+
+        return AsyncClient
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from nimkit import AsyncClient, OutputError
+from nimkit import OutputError
 from nimkit.schema import contract_for
 from nimkit.types.options import Options
 from nimkit_cli.advice import flags_of, with_flag
 from nimkit_cli.terminal import note, progress
 from nimkit_jobs.answers import safe_message
-from nimkit_jobs.batch.fields import FieldCounts
-from nimkit_jobs.batch.job import Job, Tally
-from nimkit_jobs.batch.rows import Source
-from nimkit_jobs.batch.table_file import is_parquet_name
+
+if TYPE_CHECKING:
+    from nimkit_jobs.batch.fields import FieldCounts
+    from nimkit_jobs.batch.job import Job, Tally
 
 _INTERRUPTED = 130
 
@@ -45,6 +44,11 @@ def run_job(
     is_extraction: bool = False,
 ) -> None:
     """`system` goes into each row's messages. The other flags are read from `context`."""
+    from nimkit import AsyncClient  # a single prompt needs none of these
+    from nimkit_jobs.batch.job import Job
+    from nimkit_jobs.batch.rows import Source
+    from nimkit_jobs.batch.table_file import is_parquet_name
+
     given = context.params
     out = Path(given["out"])
     source = Source(
@@ -72,6 +76,8 @@ def run_job(
 
 def _run(job: Job, flags: set[str]) -> None:
     """`flags` are all that the command has."""
+    import asyncio
+
     tally = job.tally
     try:
         asyncio.run(_run_with_progress(job))

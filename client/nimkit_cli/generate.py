@@ -46,9 +46,9 @@ def generate(
     """Get a validated value for one prompt, or for each row of a file."""
     from nimkit import Client
     from nimkit.schema import contract_for
+    from nimkit.types.messages import Prompt
     from nimkit_cli.batch import run_job, safe_errors
     from nimkit_jobs.answers import built_line
-    from nimkit_jobs.batch.rows import with_system
     from nimkit_jobs.files import load_contract
 
     flags.check_usage(prompt, context.params)
@@ -58,7 +58,11 @@ def generate(
     if input:
         run_job(context, contract, options, own_files, column=prompt_column, system=system)
         return
-    messages = with_system(flags.prompt_text(prompt, encoding), system)
+    messages: Prompt = flags.prompt_text(prompt, encoding)
+    if system:
+        from nimkit_jobs.batch.rows import with_system
+
+        messages = with_system(messages, system)
     with Client(url, model, api_key, trace=trace, trace_content=trace_content) as client, safe_errors(contract):
         result = client.generate(contract, messages, **options)
     show(built_line(contract_for(contract), result))

@@ -52,12 +52,12 @@ _OF_A_CALL = ("mode", "repairs", "retries", "max_tokens", "temperature", "top_p"
 
 def call_options(flags: Mapping[str, Any], contract: Any) -> dict[str, Any]:
     """The options of a call that were given. `flags` has the value of each of the command's parameters."""
-    from nimkit_jobs.examples import load_examples
-
     options = {name: flags[name] for name in _OF_A_CALL}
     options["lenient"] = flags["lenient"] or None
     options["extra_body"] = json_object(flags["extra_body"])
     if flags["examples"]:
+        from nimkit_jobs.examples import load_examples
+
         options["examples"] = load_examples(flags["examples"], contract)
     return {name: value for name, value in options.items() if value is not None}
 
@@ -77,14 +77,15 @@ def check_usage(prompt: str | None, flags: Mapping[str, Any]) -> None:
 
 def own_files(flags: Mapping[str, Any]) -> list[Path]:
     """The files of the run, apart from its input. No two may be the same."""
-    from nimkit_jobs.batch.output import superseded_of
-    from nimkit_jobs.batch.table_file import journal_of
     from nimkit_jobs.files import split_pointer
 
     names = ("input", "out", "trace", "examples", "report")
     paths = {f"--{name}": Path(flags[name]) for name in names if flags.get(name)}
     paths["--schema"] = Path(split_pointer(flags["schema"])[0].partition(":")[0])
     if (out := paths.get("--out")) and out.name:
+        from nimkit_jobs.batch.output import superseded_of
+        from nimkit_jobs.batch.table_file import journal_of
+
         paths["the earlier values of --out"] = superseded_of(out)
         if journal_of(out) != out:
             paths["the journal of --out"] = journal_of(out)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import email
-import email.policy
 import logging
 import re
 from collections import Counter
@@ -82,6 +80,8 @@ class DocumentReader:
         return text
 
     def _mail(self, data: bytes, name: str) -> str:
+        import email.policy  # slow to import
+
         try:
             message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
             if not any(header in message for header in (*_HEADERS, "Content-Type")):

@@ -38,6 +38,13 @@ def test_the_value_is_one_line_with_every_digit_in_any_locale(command, nim_mock)
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_one_prompt_loads_nothing_that_only_a_file_needs(command):
+    done = cli(*command, "Hi", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "nimkit_jobs" in loaded
+    assert not {"asyncio", "sqlite3", "nimkit_jobs.batch", "nimkit_jobs.documents", "nimkit_jobs.tables"} & loaded
+
+
 def test_standard_input_and_the_flags_reach_the_server(command, nim_mock):
     flags = ["--system", "Be brief.", "--temperature", "0", "--max-tokens", "99", "--extra-body", '{"top_k": 2}']
     nim_mock.script("{'said': 'Zoë',}")

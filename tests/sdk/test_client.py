@@ -12,7 +12,8 @@ from tests.clients import ADA, GOOD, PROMPT, Fake, Order
 
 
 def test_the_public_names_are_all_listed():
-    public = {name for name, value in vars(nimkit).items() if name[0] != "_" and not isinstance(value, type(nimkit))}
+    values = {name: getattr(nimkit, name) for name in dir(nimkit)}
+    public = {name for name, value in values.items() if name[0] != "_" and not isinstance(value, type(nimkit))}
     assert public == set(nimkit.__all__)
 
 
@@ -20,6 +21,12 @@ def test_importing_loads_nothing_that_a_sync_call_may_not_need():
     code = "import sys, nimkit; nimkit.Client('http://localhost'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert "nimkit" in loaded and not {"aiohttp", "jsonschema_rs", "llguidance", "typer"} & set(loaded)
+    assert not {"asyncio", "sqlite3", "nimkit.conversation", "nimkit.extraction.extractor"} & set(loaded)
+
+
+def test_a_name_that_the_package_lacks_is_an_import_error():
+    with pytest.raises(ImportError, match="AsyncClint"):
+        from nimkit import AsyncClint  # noqa: F401
 
 
 @pytest.mark.parametrize("tail", ["", "/", "/v1", "/v1/", "/v1/chat/completions"])

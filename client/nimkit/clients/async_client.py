@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 from nimkit.clients.base import READY_SECONDS, BaseClient, Schema
 from nimkit.clients.session import AsyncSession
 from nimkit.clients.stream import AsyncStream
-from nimkit.conversation.conversation import Conversation
 from nimkit.engine import Call
 from nimkit.engine.batch import Outcome
 from nimkit.server.health import until_ready
@@ -119,6 +118,8 @@ class AsyncClient(BaseClient):
     @overload
     def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> AsyncSession[T]: ...
     def session(self, schema: Any, **options: Unpack[SessionOptions]) -> AsyncSession[Any]:
+        from nimkit.conversation.conversation import Conversation  # on first use, for a quick start
+
         return AsyncSession(self, Conversation(schema, self._settings, options), self._start)
 
     async def find_model(self) -> str:

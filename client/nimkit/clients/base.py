@@ -10,8 +10,6 @@ from typing import Any, TypeAlias, Unpack
 from nimkit.engine import Call, Settings, Solver, run_call
 from nimkit.engine.batch import Batch, check_prompts
 from nimkit.engine.loop import ask_until_valid
-from nimkit.extraction.extractor import extract
-from nimkit.extraction.options import as_source, split_options
 from nimkit.observe import Observer, Stats
 from nimkit.protocol.thinking import Thinking
 from nimkit.schema import contract_for
@@ -102,6 +100,9 @@ class BaseClient:
         return generate
 
     def _extractor(self, schema: Any, options: ExtractOptions) -> Job:
+        from nimkit.extraction.extractor import extract  # on first use, for a quick start
+        from nimkit.extraction.options import as_source, split_options
+
         own, common = split_options(options)
         settings, contract = self._settings.merged(common), contract_for(schema)
         solve = partial(extract, settings=own)

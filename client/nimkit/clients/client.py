@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 from nimkit.clients.base import READY_SECONDS, BaseClient, Schema
 from nimkit.clients.session import Session
 from nimkit.clients.stream import Stream
-from nimkit.conversation.conversation import Conversation
 from nimkit.engine import Call
 from nimkit.engine.batch import Outcome
 from nimkit.server.health import until_ready
@@ -120,6 +119,8 @@ class Client(BaseClient):
     def session(self, schema: TypeForm[T], **options: Unpack[SessionOptions]) -> Session[T]: ...
     def session(self, schema: Any, **options: Unpack[SessionOptions]) -> Session[Any]:
         """A conversation whose every turn ends in a value that satisfies `schema`."""
+        from nimkit.conversation.conversation import Conversation  # on first use, for a quick start
+
         conversation: Conversation[Any] = Conversation(schema, self._settings, options)
         conversation.store.open()
         return Session(self, conversation, self._start)

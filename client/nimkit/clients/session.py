@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, Unpack
 
 from nimkit.clients.stream import AsyncStream, Stream
-from nimkit.conversation.conversation import Conversation
 from nimkit.engine import Call
-from nimkit.transport.async_driver import AsyncDriver
 from nimkit.transport.driver import Driver
 from nimkit.types.messages import Message, Prompt
 from nimkit.types.options import Options
@@ -17,6 +14,8 @@ from nimkit.types.result import Result
 
 if TYPE_CHECKING:
     from nimkit.clients.base import BaseClient
+    from nimkit.conversation.conversation import Conversation
+    from nimkit.transport.async_driver import AsyncDriver  # noqa: F401  # a base class below names it
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -62,7 +61,7 @@ class Session(_Session[T, Driver[Result[T]]]):
         return Stream(self._turn(prompt, options, stream=True))
 
 
-class AsyncSession(_Session[T, AsyncDriver[Result[T]]]):
+class AsyncSession(_Session[T, "AsyncDriver[Result[T]]"]):
     async def chat(self, prompt: Prompt, **options: Unpack[Options]) -> Result[T]:
         return await self._turn(prompt, options, stream=False).run()
 
@@ -71,10 +70,14 @@ class AsyncSession(_Session[T, AsyncDriver[Result[T]]]):
 
     async def read_history(self) -> list[Message]:
         """`history`, without holding up the event loop while the store is read."""
+        import asyncio  # sync programs start without it
+
         return await asyncio.to_thread(self._conversation.messages)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        import asyncio  # sync programs start without it
+
         await asyncio.to_thread(self.close)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from functools import partial
@@ -133,6 +132,8 @@ class Channel:
 
     def _check(self, deadline: Deadline) -> None:
         if self._is_cancelled:
+            from asyncio import CancelledError  # sync programs start without it
+
             raise CancelledError
         deadline.check()
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Generator, Iterable
 from queue import SimpleQueue
 from time import sleep
 from typing import Any, Generic, TypeVar
 
-from nimkit.transport.async_driver import within
 from nimkit.transport.channels import Channel
 from nimkit.transport.http import Pool
 from nimkit.transport.schedule import AllAtOnce, Schedule
@@ -133,6 +131,10 @@ def run_batch(pool: Pool, batch: Schedule[T], prompts: Iterable[Any]) -> Generat
 
 def _finish(awaitable: Awaitable[T], deadline: Deadline) -> T:
     """In another thread, since this one may be inside a running loop, as in a notebook."""
+    import asyncio  # sync programs start without it
+
+    from nimkit.transport.async_driver import within
+
     running = in_background(lambda: asyncio.run(within(deadline, awaitable)))
     wait_for(running, deadline)  # the function may block its loop, or ignore being cancelled
     return running.result()

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import re
 import ssl
-from asyncio import AbstractEventLoop, get_running_loop
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -26,6 +25,8 @@ from nimkit.transport.proxy import proxy_for
 from nimkit.types.steps import Deadline, Fetch
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
     from nimkit.transport.session import Session
 
 PROBE_HEADER = "x-nimkit-probe"
@@ -195,7 +196,9 @@ class AsyncPool(_Connections):
         if self._client:
             built = _built(self._client, request, timeouts(request, None))
             return _HttpxResponse(await self._client.send(built, stream=True))
-        loop = get_running_loop()
+        import asyncio  # sync programs start without it
+
+        loop = asyncio.get_running_loop()
         if loop not in self._sessions:
             from nimkit.transport.session import Session
 
