@@ -69,7 +69,7 @@ def write_exactly(data: Any) -> str:
         return "{" + ",".join(f"{compact(key)}:{write_exactly(item)}" for key, item in data.items()) + "}"
     if isinstance(data, list):
         return "[" + ",".join(map(write_exactly, data)) + "]"
-    return str(data) if isinstance(data, Decimal) else compact(data)
+    return str(data) if type(data) in (int, Decimal) else compact(data)
 
 
 def canonical_json(text: str) -> str:
