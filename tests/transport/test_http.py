@@ -27,7 +27,7 @@ CLOSE = object()
 @asynccontextmanager
 async def answering(*pieces):
     """A server that writes these pieces for each request."""
-    seen = SimpleNamespace(connections=[], heads=[], written=0)
+    seen = SimpleNamespace(connections=[], heads=[], written=0, replies=0)
 
     async def handle(reader, writer):
         seen.connections.append(asyncio.current_task())
@@ -42,6 +42,7 @@ async def answering(*pieces):
                         await writer.drain()
                         await asyncio.sleep(0.001)
                         seen.written += 1
+                seen.replies += 1
         writer.close()
 
     async with await asyncio.start_server(handle, "127.0.0.1", 0) as server:
@@ -86,10 +87,12 @@ async def get(request):
 )
 async def test_a_reply_is_read_however_it_is_framed_and_its_connection_kept_if_it_can_be(get, pieces, connections):
     async with answering(*pieces) as server:
-        for _ in range(2):
+        for turn in (1, 2):
             response = await get(server.url)
             assert (response.status, response.body) == (200, b"hello")
             assert "link" not in response.headers and "trailer" not in response.headers
+            while server.replies < turn:  # a close comes after the body
+                await asyncio.sleep(0.001)
             await asyncio.sleep(0.03)
     assert len(server.connections) == connections
     assert server.heads[0].lower().startswith(b"get /v1/a%20b http/1.1\r\nhost: localhost:")

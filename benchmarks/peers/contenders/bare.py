@@ -1,4 +1,4 @@
-"""The floor: nimkit's own transports with no client above them, bytes encoded beforehand, and pydantic."""
+"""A bare call: httpx's transports with no client above them, bytes encoded beforehand, and pydantic."""
 
 import json
 import ssl

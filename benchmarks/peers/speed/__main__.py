@@ -34,7 +34,7 @@ def measure(rows: Sequence[Row]) -> Iterator[Measured]:
 
 def _compile_checkout() -> None:
     """pip gives the peers their bytecode, and gives none to an editable install."""
-    for package in ("nimkit", "nimkit_cli", __package__.rpartition(".")[0]):
+    for package in ("nimkit", "nimkit_jobs", "nimkit_cli", __package__.rpartition(".")[0]):
         spec = find_spec(package)
         assert spec and spec.origin
         compile_dir(Path(spec.origin).parent, quiet=1)
