@@ -5,6 +5,7 @@ import json
 import httpx
 import jsonschema
 import pytest
+from pydantic import BaseModel
 
 import nimkit
 from tests.clients import PROMPT, Order
@@ -18,6 +19,11 @@ KNOWN = {  # json_schema, structured_outputs, guided_json, nvext, json_object
     "vllm-0.11": [E, E, E, I, E],
     "vllm": [E, E, I, I, E],
 }
+
+
+class Invoice(BaseModel):
+    number: str | None = None
+    total: float | None = None
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +58,18 @@ def test_a_stream(engine_url, connect):
         result = stream.result()
     assert len(partials) > 1 and partials[-1] == result.value.model_dump()
     assert result.usage.completion_tokens > 0
+
+
+@pytest.mark.parametrize("text", ["Invoice A-17 comes to $1,249.50.", "It rained all day."])
+def test_an_extraction_holds_only_what_the_text_states(client, text):
+    result = client.extract(Invoice, text, confidence=True)
+    given = result.value.model_dump(exclude_none=True)
+    print(f"{text} -> {given}, dropped {result.dropped}, confidence {result.confidence}")
+    assert given or result.dropped  # a model this small fills some field, whatever the text
+    for name, value in given.items():
+        span = result.evidence[f"$.{name}"]
+        assert nimkit.locate(value, text[span.start : span.end])
+        assert 0 < result.confidence[f"$.{name}"] <= 1
 
 
 def test_sample_tasks_end_in_a_valid_value_or_a_typed_error(client):
