@@ -148,7 +148,7 @@ class _Loop(Generic[T]):
             problems=error.problems if error else (),
             reasoning=completion.reasoning,
             tool_calls=completion.tool_calls,
-            request_json=completion.request.decode(),
+            request_json=completion.request,
         )
         self._progress.attempts.append(attempt)
 

@@ -42,7 +42,7 @@ class Attempt:
     problems: tuple[Problem, ...] = ()
     reasoning: str = field(default="", repr=False)
     tool_calls: tuple[ToolCall, ...] = ()
-    request_json: str = field(default="{}", repr=False)
+    request_json: bytes = field(default=b"{}", repr=False)
 
     @property
     def request(self) -> dict[str, Any]:
