@@ -46,7 +46,6 @@ def generate(
     """Get a validated value for one prompt, or for each row of a file."""
     from nimkit import Client
     from nimkit.schema import contract_for
-    from nimkit.types.messages import Prompt
     from nimkit_cli.batch import run_job, safe_errors
     from nimkit_jobs.answers import built_line
     from nimkit_jobs.files import load_contract
@@ -58,11 +57,9 @@ def generate(
     if input:
         run_job(context, contract, options, own_files, column=prompt_column, system=system)
         return
-    messages: Prompt = flags.prompt_text(prompt, encoding)
+    text = flags.prompt_text(prompt, encoding)
     if system:
-        from nimkit_jobs.batch.rows import with_system
-
-        messages = with_system(messages, system)
+        options["system"] = system
     with Client(url, model, api_key, trace=trace, trace_content=trace_content) as client, safe_errors(contract):
-        result = client.generate(contract, messages, **options)
+        result = client.generate(contract, text, **options)
     show(built_line(contract_for(contract), result))
